@@ -1,0 +1,47 @@
+/** @file
+ * A model's weights and vocabulary.
+ */
+#ifndef MATRICXON_MODEL_H
+#define MATRICXON_MODEL_H
+
+#include "gguf.h"
+#include "tokenizer.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** An open model. It is immutable: any threads and contexts may share it. */
+typedef struct mxn_model mxn_model;
+
+/** Properties of a model, for mxn_model_get(). */
+enum {
+    MXN_MODEL_LOGITS = 0,            /**< The number of logits at each position. */
+    MXN_MODEL_CONTEXT_TOKENS = 1,    /**< The longest context that the model is made for. */
+    MXN_MODEL_LAYERS = 2,            /**< The number of layers. */
+    MXN_MODEL_PARAMETERS = 3,        /**< The number of weights in the file. */
+    MXN_MODEL_KV_BYTES_PER_TOKEN = 4 /**< The memory that each token of a context takes. */
+};
+
+/** Opens a GGUF model. Packed weights stay in the mapped file, which must not change while it is open.
+ * @since 0.1 */
+MXN_API mxn_status mxn_model_open(const char *path, const mxn_options *options, mxn_model **model,
+                                  mxn_error *error);
+
+/** Gives up the handle. The model lives on until its last context is freed. @since 0.1 */
+MXN_API void mxn_model_free(mxn_model *model);
+
+/** Returns an `MXN_MODEL_` property, or -1 for an unknown property or a null handle. @since 0.1 */
+MXN_API int64_t mxn_model_get(const mxn_model *model, int32_t property);
+
+/** Returns the model's tokenizer, which is valid as long as the model. @since 0.1 */
+MXN_API const mxn_tokenizer *mxn_model_tokenizer(const mxn_model *model);
+
+/** Returns the model's file, which is valid as long as the model. @since 0.1 */
+MXN_API const mxn_gguf *mxn_model_gguf(const mxn_model *model);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,1 @@
+install_subdir('matricxon', install_dir: get_option('includedir'))

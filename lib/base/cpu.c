@@ -1,0 +1,114 @@
+#include "lib/base/cpu.h"
+
+#if defined(__x86_64__)
+
+#include <cpuid.h>
+#include <xmmintrin.h>
+
+static bool has_all(uint32_t bits, uint32_t wanted) {
+    return (bits & wanted) == wanted;
+}
+
+typedef struct {
+    uint32_t a, b, c, d;
+} cpuid_leaf;
+
+static cpuid_leaf cpuid(uint32_t leaf, uint32_t subleaf) {
+    cpuid_leaf result = {0};
+    __get_cpuid_count(leaf, subleaf, &result.a, &result.b, &result.c, &result.d);
+    return result;
+}
+
+/* The register files that the system saves when it switches threads. */
+static uint32_t saved_registers(void) {
+    uint32_t low, high;
+    __asm__("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
+}
+
+bool mxi_cpu_has(isa_id isa) {
+    enum { YMM_STATE = 0x06, ZMM_STATE = 0xE0, AVX_VNNI = 1 << 4 };
+    if (isa == ISA_PORTABLE)
+        return true;
+    if (!has_all(cpuid(1, 0).c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
+        return false;
+    cpuid_leaf extended = cpuid(7, 0);
+    if (!has_all(saved_registers(), YMM_STATE) || !has_all(extended.b, bit_AVX2))
+        return false;
+    switch (isa) {
+    case ISA_AVX2:
+        return true;
+    case ISA_AVXVNNI:
+        return extended.a >= 1 && has_all(cpuid(7, 1).a, AVX_VNNI);
+    case ISA_AVX512:
+        return has_all(saved_registers(), ZMM_STATE) &&
+               has_all(extended.b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL) &&
+               has_all(extended.c, bit_AVX512VBMI | bit_AVX512VNNI | bit_AVX512BITALG);
+    default:
+        return false;
+    }
+}
+
+uint64_t mxi_float_mode_enter(void) {
+    uint32_t former = _mm_getcsr();
+    _mm_setcsr(_MM_MASK_MASK);
+    return former;
+}
+
+void mxi_float_mode_restore(uint64_t mode) {
+    _mm_setcsr((uint32_t)mode);
+}
+
+#elif defined(__aarch64__)
+
+#if defined(__APPLE__)
+#include <sys/sysctl.h>
+
+static bool has_feature(const char *name) {
+    int value = 0;
+    size_t size = sizeof value;
+    return sysctlbyname(name, &value, &size, NULL, 0) == 0 && value;
+}
+#define HAS_DOTPROD has_feature("hw.optional.arm.FEAT_DotProd")
+#define HAS_I8MM has_feature("hw.optional.arm.FEAT_I8MM")
+#else
+#include <sys/auxv.h>
+#define HAS_DOTPROD (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
+#define HAS_I8MM (getauxval(AT_HWCAP2) & HWCAP2_I8MM)
+#endif
+
+bool mxi_cpu_has(isa_id isa) {
+    return isa == ISA_PORTABLE || (isa == ISA_DOTPROD && HAS_DOTPROD) ||
+           (isa == ISA_I8MM && HAS_DOTPROD && HAS_I8MM);
+}
+
+uint64_t mxi_float_mode_enter(void) {
+    uint64_t former;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(former));
+    mxi_float_mode_restore(0);
+    return former;
+}
+
+void mxi_float_mode_restore(uint64_t mode) {
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory");
+}
+
+#else
+
+#include <fenv.h>
+
+bool mxi_cpu_has(isa_id isa) {
+    return isa == ISA_PORTABLE;
+}
+
+uint64_t mxi_float_mode_enter(void) {
+    int former = fegetround();
+    fesetround(FE_TONEAREST);
+    return (uint64_t)former;
+}
+
+void mxi_float_mode_restore(uint64_t mode) {
+    fesetround((int)mode);
+}
+
+#endif

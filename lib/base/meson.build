@@ -1,0 +1,1 @@
+library_sources += files('allocator.c', 'cpu.c', 'error.c', 'options.c')

@@ -1,0 +1,176 @@
+#include "lib/base/options.h"
+
+#include <float.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/cpu.h"
+#include "lib/base/error.h"
+
+typedef struct {
+    const char *name;
+    enum { TAKES_INT, TAKES_FLOAT, TAKES_CHOICE } kind;
+    double fallback, lowest, highest;
+    const char *allowed;        /* completes "must be ..." */
+    const char *const *choices; /* ends with NULL */
+} option_rule;
+
+static const char *const weight_modes[] = {"packed", "f16", "f32", NULL};
+static const char *const isa_names[] = {ISA_NAMES, NULL};
+
+#define INT(name, fallback, low, high)                                                                       \
+    { name, TAKES_INT, fallback, low, high, "an integer from " #low " to " #high, NULL }
+#define FLOAT(name, fallback, low, high)                                                                     \
+    { name, TAKES_FLOAT, fallback, low, high, "a number from " #low " to " #high, NULL }
+#define CHOICE(name, choices, allowed)                                                                       \
+    { name, TAKES_CHOICE, 0, 0, 0, allowed, choices }
+
+static const option_rule rules[OPTION_COUNT] = {
+    [OPTION_WEIGHTS] = CHOICE(MXN_OPTION_WEIGHTS, weight_modes, "packed, f16 or f32"),
+    [OPTION_ISA] = CHOICE(MXN_OPTION_ISA, isa_names, "portable, avx2, avxvnni, avx512, dotprod or i8mm"),
+    [OPTION_THREADS] = INT(MXN_OPTION_THREADS, 0, 0, 1024),
+    [OPTION_BATCH_TOKENS] = INT(MXN_OPTION_BATCH_TOKENS, 512, 1, 4096),
+    [OPTION_CONTEXT_TOKENS] = INT(MXN_OPTION_CONTEXT_TOKENS, 0, 0, 16777216),
+    [OPTION_MAX_TOKENS] = INT(MXN_OPTION_MAX_TOKENS, -1, -1, 2147483647),
+    [OPTION_TEMPERATURE] = FLOAT(MXN_OPTION_TEMPERATURE, 0.8, 0, 1000),
+    [OPTION_TOP_K] = INT(MXN_OPTION_TOP_K, 40, 0, 2147483647),
+    [OPTION_TOP_P] = FLOAT(MXN_OPTION_TOP_P, 0.95, 0, 1),
+    [OPTION_MIN_P] = FLOAT(MXN_OPTION_MIN_P, 0.05, 0, 1),
+    [OPTION_REPEAT_PENALTY] = FLOAT(MXN_OPTION_REPEAT_PENALTY, 1, 0.01, 100),
+    [OPTION_FREQUENCY_PENALTY] = FLOAT(MXN_OPTION_FREQUENCY_PENALTY, 0, -100, 100),
+    [OPTION_PRESENCE_PENALTY] = FLOAT(MXN_OPTION_PRESENCE_PENALTY, 0, -100, 100),
+    [OPTION_PENALTY_TOKENS] = INT(MXN_OPTION_PENALTY_TOKENS, 64, 0, 16777216),
+    [OPTION_SEED] = {MXN_OPTION_SEED, TAKES_INT, -1, -1, DBL_MAX, "an integer from -1 up", NULL},
+};
+
+mxn_status mxn_options_create(mxn_options **options, mxn_error *error) {
+    REQUIRE(options, error);
+    *options = calloc(1, sizeof **options);
+    return *options ? MXN_OK : FAIL_MEMORY(error, "options");
+}
+
+void mxn_options_free(mxn_options *options) {
+    free(options);
+}
+
+static mxn_status find_option(const mxn_options *options, const char *name, option_id *id, mxn_error *error) {
+    if (!options || !name)
+        return FAIL(error, MXN_ERROR_ARGUMENT, "the options or the option's name is NULL");
+    for (*id = 0; *id < OPTION_COUNT; ++*id)
+        if (strcmp(rules[*id].name, name) == 0)
+            return MXN_OK;
+    return FAIL(error, MXN_ERROR_ARGUMENT, "there is no option \"%s\"", name);
+}
+
+static mxn_status store(mxn_options *options, option_id id, bool is_valid, int64_t integer, double real,
+                        mxn_error *error) {
+    if (!is_valid)
+        return FAIL(error, MXN_ERROR_ARGUMENT, "option \"%s\" must be %s", rules[id].name, rules[id].allowed);
+    options->values[id].is_set = true;
+    options->values[id].integer = integer;
+    options->values[id].real = real;
+    return MXN_OK;
+}
+
+static bool is_in_range(option_id id, double value) {
+    return value >= rules[id].lowest && value <= rules[id].highest;
+}
+
+/* Compares ASCII letters without case, whatever the locale. Returns -1 if there is no such choice. */
+static int find_choice(const char *const *choices, const char *text, size_t length) {
+    for (int choice = 0; choices[choice]; choice++) {
+        bool same = strlen(choices[choice]) == length;
+        for (size_t i = 0; same && i < length; i++)
+            same = choices[choice][i] == (text[i] >= 'A' && text[i] <= 'Z' ? text[i] - 'A' + 'a' : text[i]);
+        if (same)
+            return choice;
+    }
+    return -1;
+}
+
+mxn_status mxn_options_set_int(mxn_options *options, const char *name, int64_t value, mxn_error *error) {
+    option_id id;
+    TRY(find_option(options, name, &id, error));
+    bool is_valid = rules[id].kind != TAKES_CHOICE && is_in_range(id, (double)value);
+    return store(options, id, is_valid, value, (double)value, error);
+}
+
+mxn_status mxn_options_set_float(mxn_options *options, const char *name, double value, mxn_error *error) {
+    option_id id;
+    TRY(find_option(options, name, &id, error));
+    return store(options, id, rules[id].kind == TAKES_FLOAT && is_in_range(id, value), 0, value, error);
+}
+
+mxn_status mxn_options_set_text(mxn_options *options, const char *name, const char *text, size_t length,
+                                mxn_error *error) {
+    option_id id;
+    TRY(find_option(options, name, &id, error));
+    REQUIRE(text, error);
+    int choice = rules[id].kind == TAKES_CHOICE ? find_choice(rules[id].choices, text, length) : -1;
+    return store(options, id, choice >= 0, choice, 0, error);
+}
+
+mxn_status mxn_options_set_allocator(mxn_options *options, mxn_allocate_fn allocate, mxn_release_fn release,
+                                     void *user, mxn_error *error) {
+    REQUIRE(options, error);
+    REQUIRE(allocate, error);
+    REQUIRE(release, error);
+    options->allocator = (allocator){allocate, release, user};
+    return MXN_OK;
+}
+
+bool mxi_option_is_set(const mxn_options *options, option_id id) {
+    return options && options->values[id].is_set;
+}
+
+int64_t mxi_option_int(const mxn_options *options, option_id id) {
+    return mxi_option_is_set(options, id) ? options->values[id].integer : (int64_t)rules[id].fallback;
+}
+
+double mxi_option_float(const mxn_options *options, option_id id) {
+    return mxi_option_is_set(options, id) ? options->values[id].real : rules[id].fallback;
+}
+
+allocator mxi_option_allocator(const mxn_options *options) {
+    return options ? options->allocator : (allocator){0};
+}
+
+void mxi_options_merge(mxn_options *options, const mxn_options *changes) {
+    for (option_id id = 0; id < OPTION_COUNT; id++)
+        if (mxi_option_is_set(changes, id))
+            options->values[id] = changes->values[id];
+}
+
+/* Leaves `choice` alone if the variable is unset or empty. */
+static mxn_status choose_from_environment(const char *variable, const char *const *choices,
+                                          const char *allowed, int *choice, mxn_error *error) {
+    const char *text = getenv(variable);
+    if (!text || !*text)
+        return MXN_OK;
+    *choice = find_choice(choices, text, strlen(text));
+    if (*choice < 0)
+        return FAIL(error, MXN_ERROR_ARGUMENT, "%s is \"%.40s\" but must be %s", variable, text, allowed);
+    return MXN_OK;
+}
+
+mxn_status mxi_option_weights(const mxn_options *options, weight_mode *mode, mxn_error *error) {
+    static const char *const false_then_true[] = {"false", "true", "0", "1", "no", "yes", "off", "on", NULL};
+    int is_native = 1;
+    if (!mxi_option_is_set(options, OPTION_WEIGHTS))
+        TRY(choose_from_environment("MATRICXON_ENABLE_QUANTIZED_NATIVE_COMPUTE", false_then_true,
+                                    "true or false", &is_native, error));
+    *mode = is_native % 2 ? (weight_mode)mxi_option_int(options, OPTION_WEIGHTS) : WEIGHTS_F16;
+    return MXN_OK;
+}
+
+mxn_status mxi_option_isa(const mxn_options *options, isa_id *isa, mxn_error *error) {
+    int cap = ISA_COUNT - 1;
+    if (mxi_option_is_set(options, OPTION_ISA))
+        cap = (int)mxi_option_int(options, OPTION_ISA);
+    else
+        TRY(choose_from_environment("MATRICXON_ISA", isa_names, rules[OPTION_ISA].allowed, &cap, error));
+    while (!mxi_cpu_has((isa_id)cap))
+        cap--;
+    *isa = (isa_id)cap;
+    return MXN_OK;
+}

@@ -1,0 +1,28 @@
+/* The boundary between the runtime and the device that computes. */
+#pragma once
+
+#include "lib/graph/pass.h"
+
+/* A back end's threads and buffers, and its place in the pass in flight. */
+typedef struct executor executor;
+
+/* Deadlines are times of mxi_now(). */
+#define NO_DEADLINE INT64_MAX
+
+typedef struct {
+    page_store pages;
+    mxn_status (*create)(const allocator *from, size_t threads, executor **made, mxn_error *error);
+    void (*destroy)(executor *self);
+    /* Takes all that the pass needs, so that running it cannot fail. It abandons any pass in flight. */
+    mxn_status (*begin)(executor *self, const pass *work, mxn_error *error);
+    /* Runs at least one tile, and pauses at the deadline. Returns whether the pass is done. No thread touches
+     * the pass between calls. */
+    bool (*run)(executor *self, int64_t deadline);
+    /* Whether every logit of a finished pass's segment is finite. */
+    bool (*is_finite)(const executor *self, size_t segment_index);
+    /* Runs one matrix over `count` vectors, outside any pass. It abandons any pass in flight. */
+    mxn_status (*multiply)(executor *self, isa_id isa, const matrix *weights, const float *input,
+                           size_t count, bool is_prompt, float *output, mxn_error *error);
+} backend;
+
+extern const backend mxi_cpu_backend;

@@ -1,0 +1,35 @@
+/* A context's keys and values, in reference-counted pages that forks share until they write. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "lib/base/allocator.h"
+#include "lib/graph/graph.h"
+
+enum { PAGE_TOKENS = 64 };
+
+/* How a back end keeps pages. A page holds PAGE_TOKENS positions of one layer, in the back end's layout.
+ * Pages outlive engines, so these calls take none. */
+typedef struct {
+    size_t (*bytes)(const layer_state *state);
+    void *(*allocate)(const allocator *from, size_t bytes);
+    void (*release)(const allocator *from, void *memory);
+    void (*copy)(void *to, const void *from, size_t bytes);
+} page_store;
+
+typedef struct {
+    atomic_size_t references;
+    void *memory;
+} kv_page;
+
+typedef struct {
+    kv_page **pages; /* position p is in pages[p / PAGE_TOKENS] */
+    size_t count, capacity;
+} page_table;
+
+typedef struct {
+    allocator allocator;
+    const page_store *store;
+    const graph *graph;
+    page_table *layers; /* one for each of the graph's states */
+} kv_cache;

@@ -1,0 +1,32 @@
+/* A pass: one run of a graph over tokens from any number of contexts. */
+#pragma once
+
+#include <matricxon/tokenizer.h>
+
+#include "kernels/isa.h"
+#include "lib/graph/graph.h"
+#include "lib/graph/kv_cache.h"
+
+/* A request of this many tokens or more is a prompt. */
+enum { PROMPT_MIN_TOKENS = 9 };
+
+/* Consecutive tokens of one context. */
+typedef struct {
+    const mxn_token *tokens;
+    size_t count;
+    size_t position;       /* of the first token */
+    const kv_cache *cache; /* has pages up to position + count, and shares none from `position` on */
+    /* These two describe the context's whole request, however it is cut into passes. They alone choose the
+     * arithmetic, so a token's bits do not depend on the batch. */
+    bool is_prompt, wants_all_logits;
+    size_t output_count; /* how many of the last tokens get logits */
+    float *logits;       /* a row for each of those */
+} segment;
+
+/* All that it points to must stay in place until the pass is done or abandoned. */
+typedef struct {
+    const graph *graph;
+    isa_id isa;
+    const segment *segments;
+    size_t segment_count;
+} pass;

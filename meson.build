@@ -1,0 +1,30 @@
+project(
+  'matricxon',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'buildtype=release', 'warning_level=2', 'default_library=both'],
+)
+
+cc = meson.get_compiler('c')
+
+# Results are the same bits everywhere only if the compiler fuses no multiply-add on its own.
+add_project_arguments('-ffp-contract=off', '-fno-math-errno', '-D_GNU_SOURCE', language: 'c')
+
+public_includes = include_directories('include')
+private_includes = include_directories('.', 'include')
+
+subdir('include')
+subdir('reference')
+subdir('kernels')
+subdir('lib')
+
+if get_option('command')
+  subdir('examples')
+endif
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  subdir('tests')
+endif
