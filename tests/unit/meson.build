@@ -1,7 +1,18 @@
-unit_tests = [
-]
+# Each folder appends {'name': ..., 'sources': files(...)}.
+unit_tests = []
+subdir('support')
+subdir('formats')
+subdir('gguf')
+subdir('kernels')
+subdir('text')
+subdir('runtime')
 
-foreach name : unit_tests
-  program = executable('test_' + name, 'test_' + name + '.c', dependencies: [internals_dep, cmocka])
-  test(name, program, timeout: 600)
+foreach unit : unit_tests
+  program = executable(
+    'test_' + unit['name'],
+    unit['sources'],
+    link_with: test_support,
+    dependencies: [internals_dep, cmocka],
+  )
+  test(unit['name'], program, env: {'MATRICXON_SOURCE': meson.project_source_root()}, timeout: 900)
 endforeach

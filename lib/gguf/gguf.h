@@ -1,0 +1,60 @@
+/* What the rest of the library reads from a GGUF file, beyond the public calls. */
+#pragma once
+
+#include <matricxon/gguf.h>
+
+#include "lib/base/allocator.h"
+#include "lib/quant/registry.h"
+
+/* Bytes of the mapped file, with no final zero. */
+typedef struct {
+    const char *bytes;
+    size_t length;
+} text_view;
+
+typedef struct {
+    text_view name;
+    int32_t type; /* MXN_VALUE_ */
+    bool is_array;
+    size_t count;
+    const uint8_t *data;    /* numbers: little-endian, at any alignment */
+    const text_view *texts; /* MXN_VALUE_TEXT: one for each element */
+} gguf_key;
+
+typedef struct {
+    text_view name;
+    const format_info *format;
+    size_t dimensions;
+    uint64_t shape[MXN_MAX_DIMENSIONS]; /* the row length first; 1 past `dimensions` */
+    const uint8_t *data;
+    size_t size;
+} gguf_tensor;
+
+/* NULL if there is none of that name. */
+const gguf_key *mxi_gguf_key(const mxn_gguf *gguf, const char *name);
+const gguf_tensor *mxi_gguf_tensor(const mxn_gguf *gguf, const char *name);
+
+/* The whole arrays, of mxn_gguf_key_count() and mxn_gguf_tensor_count() elements. */
+const gguf_key *mxi_gguf_keys(const mxn_gguf *gguf);
+const gguf_tensor *mxi_gguf_tensors(const mxn_gguf *gguf);
+
+/* Element readers. They return false if the key is not of an integer or boolean type (or, for the second, of
+ * any number type). `element` must be in range. */
+bool mxi_key_int(const gguf_key *key, size_t element, int64_t *value);
+bool mxi_key_float(const gguf_key *key, size_t element, double *value);
+
+typedef enum { KEY_OPTIONAL, KEY_REQUIRED } key_presence;
+
+/* Read a key that holds one value, of any width. A missing optional key leaves `value` alone. A missing
+ * required key, another type, a value out of range or a float that is not finite is MXN_ERROR_MALFORMED. */
+mxn_status mxi_read_int(const mxn_gguf *gguf, const char *name, key_presence presence, int64_t lowest,
+                        int64_t highest, int64_t *value, mxn_error *error);
+mxn_status mxi_read_float(const mxn_gguf *gguf, const char *name, key_presence presence, double *value,
+                          mxn_error *error);
+mxn_status mxi_read_text(const mxn_gguf *gguf, const char *name, key_presence presence, text_view *value,
+                         mxn_error *error);
+
+bool mxi_text_equals(text_view text, const char *string);
+
+/* The arguments for "%.*s", cut to a length that suits a message. */
+#define QUOTED(text) (int)((text).length < 80 ? (text).length : 80), (text).bytes

@@ -1,0 +1,35 @@
+/* What the runtime needs from a tokenizer, beyond the public calls. */
+#pragma once
+
+#include <matricxon/tokenizer.h>
+
+#include "lib/gguf/gguf.h"
+
+/* The file must outlive the tokenizer. Free it with mxn_tokenizer_free(), which leaves the file open. */
+mxn_status mxi_tokenizer_create(const mxn_gguf *gguf, const allocator *from, mxn_tokenizer **made,
+                                mxn_error *error);
+
+/* Grows with mxi_grow, from the tokenizer's allocator. */
+typedef struct {
+    mxn_token *tokens;
+    size_t count, capacity;
+} token_list;
+
+/* mxn_tokenize(), appending to a list. On failure the list keeps its count. */
+mxn_status mxi_tokenize(const mxn_tokenizer *tokenizer, const char *text, size_t length, uint32_t flags,
+                        token_list *list, mxn_error *error);
+
+/* Turns tokens into whole UTF-8 characters, one token at a time. Zero it, then set the flags, which are those
+ * of mxn_detokenize(). */
+typedef struct {
+    uint32_t flags;
+    uint8_t held[4]; /* the start of an unfinished character */
+    size_t held_count;
+} text_stream;
+
+/* The most bytes that one push or flush writes. */
+size_t mxi_stream_max_bytes(const mxn_tokenizer *tokenizer);
+
+/* Both return the number of bytes written. `token` must be in range. */
+size_t mxi_stream_push(text_stream *stream, const mxn_tokenizer *tokenizer, mxn_token token, char *text);
+size_t mxi_stream_flush(text_stream *stream, char *text);
