@@ -1,0 +1,16 @@
+/* The codebooks with each entry as a 16-bit word of level numbers, lowest field first. A table holds the low
+ * bytes of all its words and then the high bytes. */
+#pragma once
+
+#include <stdint.h>
+
+#pragma GCC visibility push(hidden)
+
+extern const uint8_t mxi_iq1_packed[2 * 2048];
+extern const uint8_t mxi_iq2_xxs_packed[2 * 256];
+extern const uint8_t mxi_iq2_xs_packed[2 * 512];
+extern const uint8_t mxi_iq2_s_packed[2 * 1024];
+extern const uint8_t mxi_iq3_xxs_packed[2 * 256];
+extern const uint8_t mxi_iq3_s_packed[2 * 512];
+
+#pragma GCC visibility pop
