@@ -1,1 +1,8 @@
-reference_sources = files()
+reference_sources = files(
+  'codebook_formats.c',
+  'codebooks.c',
+  'float_formats.c',
+  'k_formats.c',
+  'level_formats.c',
+  'linear_formats.c',
+)
