@@ -1,1 +1,1 @@
-library_sources += files('allocator.c', 'cpu.c', 'error.c', 'options.c')
+library_sources += files('allocator.c', 'cpu.c', 'error.c', 'file.c', 'options.c')

@@ -26,6 +26,7 @@ typedef struct {
     const format_info *format;
     size_t dimensions;
     uint64_t shape[MXN_MAX_DIMENSIONS]; /* the row length first; 1 past `dimensions` */
+    uint64_t offset;                    /* in its own file's data section */
     const uint8_t *data;
     size_t size;
 } gguf_tensor;

@@ -1,1 +1,10 @@
-library_sources += files()
+library_sources += files(
+  'header.c',
+  'metadata.c',
+  'open.c',
+  'placement.c',
+  'signature.c',
+  'sort.c',
+  'tensors.c',
+  'values.c',
+)
