@@ -1,1 +1,13 @@
-library_sources += files()
+library_sources += files(
+  'added_tokens.c',
+  'byte_level.c',
+  'decode.c',
+  'encode.c',
+  'merge.c',
+  'normalize.c',
+  'pretokenizer.c',
+  'pretokenizer_table.c',
+  'sentencepiece.c',
+  'tokenizer.c',
+  'vocabulary.c',
+)

@@ -1,0 +1,89 @@
+/* Opening, freeing and describing a tokenizer. */
+#include "lib/base/options.h"
+#include "lib/text/parts.h"
+
+static mxn_status read_parts(mxn_tokenizer *tokenizer, const mxn_gguf *gguf, mxn_error *error) {
+    text_view model;
+    TRY(mxi_read_text(gguf, "tokenizer.ggml.model", KEY_REQUIRED, &model, error));
+    tokenizer->is_byte_level = mxi_text_equals(model, "gpt2");
+    if (!tokenizer->is_byte_level && !mxi_text_equals(model, "llama"))
+        return FAIL(error, MXN_ERROR_UNSUPPORTED,
+                    "the tokenizer model \"%.*s\" is not supported; \"llama\" and \"gpt2\" are",
+                    QUOTED(model));
+
+    const allocator *from = &tokenizer->allocator;
+    vocabulary *vocab = &tokenizer->vocab;
+    TRY(mxi_vocabulary_read(vocab, gguf, from, error));
+    TRY(mxi_added_tokens_index(&tokenizer->added, vocab, from, error));
+    TRY(tokenizer->is_byte_level
+            ? mxi_byte_level_read(&tokenizer->byte_level, vocab, gguf, from, error)
+            : mxi_sentencepiece_read(&tokenizer->sentencepiece, vocab, gguf, from, error));
+
+    int64_t adds_bos = !tokenizer->is_byte_level || tokenizer->byte_level.rules->adds_bos;
+    TRY(mxi_read_int(gguf, "tokenizer.ggml.add_bos_token", KEY_OPTIONAL, 0, 1, &adds_bos, error));
+    tokenizer->added_bos = adds_bos ? vocab->bos : NO_TOKEN;
+    return MXN_OK;
+}
+
+mxn_status mxi_tokenizer_create(const mxn_gguf *gguf, const allocator *from, mxn_tokenizer **made,
+                                mxn_error *error) {
+    mxn_tokenizer *tokenizer = mxi_allocate_zeroed(from, 1, sizeof *tokenizer);
+    if (!tokenizer)
+        return FAIL_MEMORY(error, "a tokenizer");
+    tokenizer->allocator = *from;
+    mxn_status status = read_parts(tokenizer, gguf, error);
+    if (status == MXN_OK)
+        *made = tokenizer;
+    else
+        mxn_tokenizer_free(tokenizer);
+    return status;
+}
+
+mxn_status mxn_tokenizer_open(const char *path, const mxn_options *options, mxn_tokenizer **tokenizer,
+                              mxn_error *error) {
+    REQUIRE(tokenizer, error);
+    *tokenizer = NULL;
+    REQUIRE(path, error);
+    mxn_gguf *gguf;
+    TRY(mxn_gguf_open(path, options, &gguf, error));
+    allocator from = mxi_option_allocator(options);
+    mxn_status status = mxi_tokenizer_create(gguf, &from, tokenizer, error);
+    if (status == MXN_OK)
+        (*tokenizer)->own_file = gguf;
+    else
+        mxn_gguf_free(gguf);
+    return status;
+}
+
+void mxn_tokenizer_free(mxn_tokenizer *tokenizer) {
+    if (!tokenizer)
+        return;
+    const allocator *from = &tokenizer->allocator;
+    if (tokenizer->is_byte_level)
+        mxi_byte_level_free(&tokenizer->byte_level, from);
+    else
+        mxi_sentencepiece_free(&tokenizer->sentencepiece, from);
+    mxi_added_tokens_free(&tokenizer->added, from);
+    mxi_vocabulary_free(&tokenizer->vocab, from);
+    mxn_gguf_free(tokenizer->own_file);
+    mxi_release(from, tokenizer);
+}
+
+int64_t mxn_tokenizer_get(const mxn_tokenizer *tokenizer, int32_t property) {
+    if (!tokenizer)
+        return -1;
+    switch (property) {
+    case MXN_TOKENIZER_SIZE:
+        return (int64_t)tokenizer->vocab.count;
+    case MXN_TOKENIZER_BOS:
+        return tokenizer->added_bos;
+    case MXN_TOKENIZER_EOS:
+        return tokenizer->vocab.eos;
+    default:
+        return -1;
+    }
+}
+
+int32_t mxn_token_is_stop(const mxn_tokenizer *tokenizer, mxn_token token) {
+    return tokenizer && has_token(&tokenizer->vocab, token) && tokenizer->vocab.traits[token].stops;
+}
