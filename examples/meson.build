@@ -1,0 +1,25 @@
+executable('hello', 'hello.c', dependencies: matricxon_dep)
+
+executable(
+  'matricxon',
+  files(
+    'cli/arguments.c',
+    'cli/bench.c',
+    'cli/info.c',
+    'cli/input.c',
+    'cli/inspect.c',
+    'cli/main.c',
+    'cli/output.c',
+    'cli/run.c',
+    'cli/tokenize.c',
+  ),
+  dependencies: [
+    matricxon_dep,
+    dependency('jansson'),
+    dependency('libutf8proc'),
+    cc.find_library('m', required: false),
+  ],
+  c_args: '-DVERSION="@0@"'.format(meson.project_version()),
+  install: true,
+  install_rpath: get_option('prefix') / get_option('libdir'),
+)

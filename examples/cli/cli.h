@@ -1,0 +1,108 @@
+/* What the commands share. A command that fails says why on stderr and ends the program. */
+#ifndef MATRICXON_CLI_H
+#define MATRICXON_CLI_H
+
+#include <jansson.h>
+#include <matricxon/matricxon.h>
+#include <stdbool.h>
+
+#define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
+
+/* ---- arguments.c ---- */
+
+typedef enum {
+    FLAG_END,
+    FLAG_HELP,
+    FLAG_MODEL,
+    FLAG_JSON,
+    FLAG_RAW,
+    FLAG_SPECIAL,
+    FLAG_MAX_TOKENS,
+    FLAG_CONTEXT,
+    FLAG_THREADS,
+    FLAG_BATCH,
+    FLAG_WEIGHTS,
+    FLAG_ISA,
+    FLAG_SEED,
+    FLAG_TEMPERATURE,
+    FLAG_TOP_K,
+    FLAG_TOP_P,
+    FLAG_MIN_P,
+    FLAG_REPEAT_PENALTY,
+    FLAG_FREQUENCY_PENALTY,
+    FLAG_PRESENCE_PENALTY,
+    FLAG_PENALTY_TOKENS,
+    FLAG_PROMPT_LIST,
+    FLAG_GENERATE_LIST,
+    FLAG_DEPTH_LIST,
+    FLAG_THREAD_LIST,
+    FLAG_REPETITIONS,
+    FLAG_OUTPUT,
+    FLAG_COUNT
+} flag_id;
+
+typedef struct {
+    const char *values[FLAG_COUNT]; /* NULL if the flag was not given; "" if it takes no value */
+    json_t *lists[FLAG_COUNT];      /* the numbers given to a list flag, or NULL */
+    mxn_options *options;           /* holds every flag that stands for an option of the library */
+    const char *operand;
+} arguments;
+
+typedef struct {
+    const char *name, *summary;
+    const char *operand; /* its name in the usage line, or NULL if there is none */
+    const char *details;
+    flag_id flags[FLAG_COUNT];
+    void (*run)(const arguments *given);
+} command;
+
+extern const command run_command, tokenize_command, inspect_command, info_command, bench_command;
+
+/* `argv[0]` is the command's name. Returns false if it printed the help instead. */
+bool parse_arguments(const command *chosen, int argc, char **argv, arguments *given);
+void free_arguments(arguments *given);
+/* The positive number that a flag was given, or `fallback`. */
+int64_t count_argument(const arguments *given, flag_id id, int64_t fallback);
+
+/* ---- input.c ---- */
+
+typedef struct {
+    mxn_token *ids;
+    size_t count;
+} token_list;
+
+typedef struct {
+    char *bytes;
+    size_t length;
+} byte_list;
+
+void append_bytes(byte_list *list, const char *bytes, size_t length);
+void append_stdin(byte_list *list);
+void append_tokens(token_list *list, const mxn_tokenizer *tokenizer, const char *text, size_t length,
+                   uint32_t flags);
+mxn_model *open_model(const arguments *given);
+/* Like mxn_context_eval(), with progress. */
+void read_tokens(mxn_engine *engine, mxn_context *context, const mxn_token *tokens, size_t count);
+
+/* ---- output.c ---- */
+
+enum { EXIT_USAGE = 2 };
+
+/* The record that every call to the library gets, for check(). */
+extern mxn_error failure;
+
+_Noreturn void fail(int exit_status, const char *format, ...) PRINTF_LIKE(2);
+void check(mxn_status status);
+/* Returns what an allocation returned, if that is not NULL. */
+void *allocated(void *memory);
+/* Replaces the status line, if stderr is a terminal. */
+void show_progress(const char *format, ...) PRINTF_LIKE(1);
+void clear_progress(void);
+void flush_output(void);
+/* Bytes that form no character become U+FFFD. */
+json_t *json_text(const char *text, size_t length);
+/* These two take over `value`. */
+void append_json(json_t *array, json_t *value);
+void print_json(json_t *value, size_t flags);
+
+#endif

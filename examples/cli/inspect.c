@@ -1,0 +1,152 @@
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+/* How much of a value the listing shows. JSON has all of it. */
+enum { SHOWN_ELEMENTS = 6, SHOWN_BYTES = 72 };
+
+static json_t *read_element(const mxn_gguf *gguf, size_t key, size_t element, int32_t type) {
+    if (type == MXN_VALUE_TEXT) {
+        const char *text;
+        size_t length;
+        check(mxn_gguf_text(gguf, key, element, &text, &length, &failure));
+        return json_text(text, length);
+    }
+    if (type == MXN_VALUE_F32 || type == MXN_VALUE_F64) {
+        double real;
+        check(mxn_gguf_float(gguf, key, element, &real, &failure));
+        return isfinite(real) ? json_real(real) : json_null();
+    }
+    int64_t integer;
+    check(mxn_gguf_int(gguf, key, element, &integer, &failure));
+    if (type == MXN_VALUE_U64 && integer < 0)
+        return json_real((double)(uint64_t)integer); /* past Jansson's integers */
+    return type == MXN_VALUE_BOOL ? json_boolean(integer) : json_integer(integer);
+}
+
+static json_t *read_metadata(const mxn_gguf *gguf) {
+    json_t *metadata = allocated(json_object());
+    for (size_t key = 0; key < mxn_gguf_key_count(gguf); key++) {
+        const char *name;
+        size_t name_length, count;
+        int32_t type, is_array;
+        check(mxn_gguf_key(gguf, key, &name, &name_length, &type, &is_array, &count, &failure));
+        json_t *value = is_array ? json_array() : read_element(gguf, key, 0, type);
+        for (size_t element = 0; is_array && element < count; element++)
+            append_json(value, read_element(gguf, key, element, type));
+        json_t *valid_name = json_text(name, name_length);
+        allocated(json_object_set_new(metadata, json_string_value(valid_name), value) == 0 ? metadata : NULL);
+        json_decref(valid_name);
+    }
+    return metadata;
+}
+
+static json_t *describe(const mxn_gguf *gguf) {
+    json_t *tensors = allocated(json_array());
+    json_int_t parameters = 0, bytes = 0;
+    for (size_t tensor = 0; tensor < mxn_gguf_tensor_count(gguf); tensor++) {
+        const char *name;
+        const void *data;
+        size_t name_length, dimensions, size;
+        mxn_format format;
+        uint64_t sizes[MXN_MAX_DIMENSIONS], weights = 1;
+        check(mxn_gguf_tensor(gguf, tensor, &name, &name_length, &format, &dimensions, sizes, &failure));
+        check(mxn_gguf_tensor_data(gguf, tensor, &data, &size, &failure));
+        json_t *shape = allocated(json_array());
+        for (size_t i = 0; i < dimensions; i++) {
+            append_json(shape, json_integer((json_int_t)sizes[i]));
+            weights *= sizes[i];
+        }
+        append_json(tensors, json_pack("{so ss so sI}", "name", json_text(name, name_length), "format",
+                                       mxn_format_name(format), "shape", shape, "bytes", (json_int_t)size));
+        parameters += (json_int_t)weights;
+        bytes += (json_int_t)size;
+    }
+    return allocated(json_pack("{sI sI so so}", "parameters", parameters, "bytes", bytes, "metadata",
+                               read_metadata(gguf), "tensors", tensors));
+}
+
+/* Prints as JSON, so that no control character in a file reaches the terminal. */
+static void print_value(const json_t *value) {
+    json_dumpf(value, stdout, JSON_ENCODE_ANY | JSON_REAL_PRECISION(7));
+}
+
+static void print_name(const char *name) {
+    json_t *value = allocated(json_string(name));
+    char *quoted = allocated(json_dumps(value, JSON_ENCODE_ANY));
+    printf("  %-42.*s ", (int)strlen(quoted) - 2, quoted + 1);
+    free(quoted);
+    json_decref(value);
+}
+
+static void print_scalar(const json_t *value) {
+    if (json_string_length(value) <= SHOWN_BYTES) {
+        print_value(value);
+        return;
+    }
+    json_t *start = json_text(json_string_value(value), SHOWN_BYTES);
+    print_value(start);
+    printf("... (%zu bytes)", json_string_length(value));
+    json_decref(start);
+}
+
+static void print_array(const json_t *array) {
+    size_t count = json_array_size(array);
+    putchar('[');
+    for (size_t i = 0; i < count && i < SHOWN_ELEMENTS; i++) {
+        fputs(i ? ", " : "", stdout);
+        print_scalar(json_array_get(array, i));
+    }
+    if (count > SHOWN_ELEMENTS)
+        printf(", ... (%zu elements)", count);
+    putchar(']');
+}
+
+static void print_listing(const json_t *file) {
+    const char *name;
+    json_t *value, *tensors = json_object_get(file, "tensors");
+    puts("Metadata:");
+    json_object_foreach(json_object_get(file, "metadata"), name, value) {
+        print_name(name);
+        (json_is_array(value) ? print_array : print_scalar)(value);
+        putchar('\n');
+    }
+    puts("Tensors:");
+    for (size_t i = 0; i < json_array_size(tensors); i++) {
+        const json_t *tensor = json_array_get(tensors, i);
+        print_name(json_string_value(json_object_get(tensor, "name")));
+        printf("%-8s ", json_string_value(json_object_get(tensor, "format")));
+        print_array(json_object_get(tensor, "shape"));
+        putchar('\n');
+    }
+    double parameters = json_number_value(json_object_get(file, "parameters"));
+    double bytes = json_number_value(json_object_get(file, "bytes"));
+    printf("%zu tensors", json_array_size(tensors));
+    if (parameters > 0)
+        printf(", %.0f weights in %.1f MB, %.2f bits a weight", parameters, bytes / 1e6,
+               8 * bytes / parameters);
+    putchar('\n');
+}
+
+static void inspect(const arguments *given) {
+    mxn_gguf *gguf;
+    check(mxn_gguf_open(given->values[FLAG_MODEL], given->options, &gguf, &failure));
+    json_t *file = describe(gguf);
+    if (given->values[FLAG_JSON])
+        print_json(json_incref(file), JSON_INDENT(2));
+    else
+        print_listing(file);
+    json_decref(file);
+    mxn_gguf_free(gguf);
+}
+
+const command inspect_command = {
+    .name = "inspect",
+    .summary = "List a file's metadata and tensors.",
+    .details = "Long values are shortened, except in JSON. A shape starts with the row length.\n",
+    .flags = {FLAG_MODEL, FLAG_JSON, FLAG_HELP},
+    .run = inspect,
+};
