@@ -1,5 +1,6 @@
 #include "lib/text/byte_level.h"
 
+#include "lib/base/arithmetic.h"
 #include "lib/text/hash.h"
 
 /* Spellings write each byte as a visible letter. Visible Latin-1 bytes stand for themselves; the other 68
@@ -49,9 +50,13 @@ static uint64_t pair_of(mxn_token left, mxn_token right) {
     return (uint64_t)left << TOKEN_BITS | (uint64_t)right;
 }
 
+static size_t home_slot(const byte_level *model, uint64_t pair) {
+    return first_slot(hash_mix(pair ^ model->seed), model->slot_count);
+}
+
 /* The slot that holds this pair, or the empty one where it belongs. */
 static uint64_t *find_slot(const byte_level *model, uint64_t pair) {
-    size_t at = first_slot(hash_mix(pair ^ model->seed), model->slot_count);
+    size_t at = home_slot(model, pair);
     while (model->slots[at] && model->slots[at] >> RANK_BITS != pair)
         at = next_slot(at, model->slot_count);
     return &model->slots[at];
@@ -63,30 +68,59 @@ static merge find_merge(const void *rules, const symbol *left, const symbol *rig
     return rank ? (merge){rank, model->results[rank - 1]} : NO_MERGE;
 }
 
-/* `joined` has room for the longest spelling. A pair that is listed twice keeps its last rank. */
-static mxn_status add_merge(byte_level *model, const vocabulary *vocab, text_view text, size_t rank,
-                            char *joined, mxn_error *error) {
+typedef struct {
+    const vocabulary *vocab;
+    char *joined; /* room for the longest spelling */
+    mxn_token last_result;
+} merge_reader;
+
+static mxn_token find_result(merge_reader *reader, text_view first, text_view second) {
+    const vocabulary *vocab = reader->vocab;
+    text_view joined = {reader->joined, first.length + second.length};
+    if (joined.length > vocab->longest)
+        return NO_TOKEN;
+    memcpy(reader->joined, first.bytes, first.length);
+    memcpy(reader->joined + first.length, second.bytes, second.length);
+    /* Tokens are mostly listed in the order of their merges, which spares a search. */
+    for (mxn_token guess = reader->last_result; guess <= reader->last_result + 1; guess++)
+        if (has_token(vocab, guess) && same_text(vocab->spellings[guess], joined) &&
+            is_text_token(vocab, guess))
+            return guess;
+    return mxi_find_token(vocab, joined);
+}
+
+static mxn_status read_merge(merge_reader *reader, text_view text, size_t rank, uint64_t *pair,
+                             mxn_error *error) {
     const char *space = memchr(text.bytes, ' ', text.length);
     if (!space)
         return FAIL(error, MXN_ERROR_MALFORMED, "merge %zu, \"%.*s\", is not two tokens and a space", rank,
                     QUOTED(text));
     text_view first = text_between(text, 0, (size_t)(space - text.bytes));
     text_view second = text_after(text, first.length + 1);
-    mxn_token left = mxi_find_token(vocab, first);
-    mxn_token right = mxi_find_token(vocab, second);
-    mxn_token result = NO_TOKEN;
-    if (text.length - 1 <= vocab->longest) {
-        memcpy(joined, first.bytes, first.length);
-        memcpy(joined + first.length, second.bytes, second.length);
-        result = mxi_find_token(vocab, (text_view){joined, text.length - 1});
-    }
-    if (left == NO_TOKEN || right == NO_TOKEN || result == NO_TOKEN)
+    mxn_token left = mxi_find_token(reader->vocab, first);
+    mxn_token right = mxi_find_token(reader->vocab, second);
+    reader->last_result = find_result(reader, first, second);
+    if (left == NO_TOKEN || right == NO_TOKEN || reader->last_result == NO_TOKEN)
         return FAIL(error, MXN_ERROR_MALFORMED,
                     "merge %zu, \"%.*s\", needs a token that the vocabulary lacks", rank, QUOTED(text));
-    model->results[rank] = result;
-    if (is_text_token(vocab, result)) {
-        uint64_t pair = pair_of(left, right);
-        *find_slot(model, pair) = pair << RANK_BITS | (rank + 1);
+    *pair = pair_of(left, right);
+    return MXN_OK;
+}
+
+/* A pair that is listed twice keeps its last rank. */
+static mxn_status index_merges(byte_level *model, merge_reader *reader, const gguf_key *merges,
+                               mxn_error *error) {
+    for (size_t start = 0; start < merges->count; start += PREFETCH_BATCH) {
+        size_t end = min_size(start + PREFETCH_BATCH, merges->count);
+        uint64_t pairs[PREFETCH_BATCH];
+        for (size_t rank = start; rank < end; rank++) {
+            TRY(read_merge(reader, merges->texts[rank], rank, &pairs[rank - start], error));
+            model->results[rank] = reader->last_result;
+            __builtin_prefetch(&model->slots[home_slot(model, pairs[rank - start])]);
+        }
+        for (size_t rank = start; rank < end; rank++)
+            if (is_text_token(reader->vocab, model->results[rank]))
+                *find_slot(model, pairs[rank - start]) = pairs[rank - start] << RANK_BITS | (rank + 1);
     }
     return MXN_OK;
 }
@@ -99,11 +133,11 @@ static mxn_status read_merges(byte_level *model, const vocabulary *vocab, const 
     model->slots = mxi_allocate_zeroed(from, model->slot_count, sizeof *model->slots);
     model->results = mxi_allocate(from, merges->count, sizeof *model->results);
     model->seed = hash_seed(model->slots);
-    char *joined = mxi_allocate(from, vocab->longest, 1);
-    mxn_status status = model->slots && model->results && joined ? MXN_OK : FAIL_MEMORY(error, "the merges");
-    for (size_t rank = 0; rank < merges->count && status == MXN_OK; rank++)
-        status = add_merge(model, vocab, merges->texts[rank], rank, joined, error);
-    mxi_release(from, joined);
+    merge_reader reader = {.vocab = vocab, .joined = mxi_allocate(from, vocab->longest, 1)};
+    mxn_status status = model->slots && model->results && reader.joined
+                            ? index_merges(model, &reader, merges, error)
+                            : FAIL_MEMORY(error, "the merges");
+    mxi_release(from, reader.joined);
     return status;
 }
 

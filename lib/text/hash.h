@@ -5,6 +5,9 @@
 #include <stdint.h>
 #include <string.h>
 
+/* Tables are filled this many entries at a time, so that their cache misses overlap. */
+enum { PREFETCH_BATCH = 32 };
+
 static inline uint64_t hash_mix(uint64_t value) {
     __uint128_t product = (__uint128_t)value * 0x9E3779B97F4A7C15U;
     return (uint64_t)product ^ (uint64_t)(product >> 64);

@@ -51,6 +51,8 @@
     "\\x{1E900}-\\x{1E943}"
 /* \s+$, without a new attempt at each space of a run that has failed, which takes quadratic time. */
 #define FINAL_SPACES SPACE "+(*SKIP)$"
+/* Cuts a number into threes from the right. Its makers look ahead from each group, which is quadratic too. */
+#define THOUSANDS "^\\p{N}{1,2}(?=(?:\\p{N}{3})*+$)|\\p{N}{1,3}"
 
 static const pretokenizer_rules table[] = {
     {.names = {"llama-bpe", "llama3", "llama-v3", "falcon3", "midm-2.0", "lfm2"},
@@ -69,6 +71,10 @@ static const pretokenizer_rules table[] = {
     {.names = {"seed-coder"}, .patterns = {SEED_CODER}},
     {.names = {"tekken", "pixtral"},
      .patterns = {CASED_WORDS_AND("", "\\p{N}")},
+     .whole_words = true,
+     .adds_bos = true},
+    {.names = {"tekken-num3"},
+     .patterns = {CASED_WORDS_AND("", "\\p{N}+"), THOUSANDS},
      .whole_words = true,
      .adds_bos = true},
     {.names = {"gpt-4o", "llama4"}, .patterns = {CASED_WORDS_AND(CONTRACTION "?", "\\p{N}{1,3}")}},

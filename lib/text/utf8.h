@@ -1,6 +1,7 @@
 /* Small helpers for UTF-8 text. */
 #pragma once
 
+#include <string.h>
 #include <utf8proc.h>
 
 #include "lib/gguf/gguf.h"
@@ -21,6 +22,10 @@ static inline text_view text_after(text_view text, size_t offset) {
 
 static inline text_view text_between(text_view text, size_t start, size_t end) {
     return (text_view){text.bytes + start, end - start};
+}
+
+static inline bool same_text(text_view a, text_view b) {
+    return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
 }
 
 static inline bool is_ascii(char byte) {

@@ -3,6 +3,7 @@
 #include "lib/base/arithmetic.h"
 #include "lib/base/error.h"
 #include "lib/text/hash.h"
+#include "lib/text/utf8.h"
 
 /* The values of tokenizer.ggml.token_type. */
 enum { TYPE_UNDEFINED, TYPE_NORMAL, TYPE_UNKNOWN, TYPE_CONTROL, TYPE_USER_DEFINED, TYPE_UNUSED, TYPE_BYTE };
@@ -106,12 +107,8 @@ static uint32_t tag_of(uint64_t hash) {
 static inline uint32_t *find_slot(const vocabulary *vocab, text_view spelling, uint64_t hash) {
     for (size_t at = first_slot(hash, vocab->slot_count);; at = next_slot(at, vocab->slot_count)) {
         uint32_t *slot = &vocab->slots[at];
-        if (!*slot)
-            return slot;
-        if (tag_of(*slot) != tag_of(hash))
-            continue;
-        text_view found = vocab->spellings[token_in(*slot)];
-        if (found.length == spelling.length && memcmp(found.bytes, spelling.bytes, found.length) == 0)
+        if (!*slot ||
+            (tag_of(*slot) == tag_of(hash) && same_text(vocab->spellings[token_in(*slot)], spelling)))
             return slot;
     }
 }
@@ -123,12 +120,19 @@ mxn_token mxi_find_token(const vocabulary *vocab, text_view spelling) {
 /* Of tokens with one spelling, the first that text may become is the one that is found. */
 static void index_spellings(vocabulary *vocab) {
     vocab->seed = hash_seed(vocab->slots);
-    for (uint32_t token = 0; token < vocab->count; token++) {
-        text_view spelling = vocab->spellings[token];
-        uint64_t hash = hash_bytes(vocab->seed, spelling.bytes, spelling.length);
-        uint32_t *slot = find_slot(vocab, spelling, hash);
-        if (!is_text_token(vocab, token_in(*slot)))
-            *slot = tag_of(hash) | (token + 1);
+    for (size_t start = 0; start < vocab->count; start += PREFETCH_BATCH) {
+        size_t count = min_size(PREFETCH_BATCH, vocab->count - start);
+        const text_view *spellings = vocab->spellings + start;
+        uint64_t hashes[PREFETCH_BATCH];
+        for (size_t i = 0; i < count; i++) {
+            hashes[i] = hash_bytes(vocab->seed, spellings[i].bytes, spellings[i].length);
+            __builtin_prefetch(&vocab->slots[first_slot(hashes[i], vocab->slot_count)]);
+        }
+        for (size_t i = 0; i < count; i++) {
+            uint32_t *slot = find_slot(vocab, spellings[i], hashes[i]);
+            if (!is_text_token(vocab, token_in(*slot)))
+                *slot = tag_of(hashes[i]) | (uint32_t)(start + i + 1);
+        }
     }
 }
 
