@@ -1,1 +1,3 @@
-unit_tests += []
+foreach name : ['encode', 'decode', 'vocabulary']
+  unit_tests += {'name': 'text_' + name, 'sources': files('test_' + name + '.c', 'small_vocabulary.c')}
+endforeach

@@ -1,0 +1,311 @@
+"""Our tokenizers against Hugging Face tokenizers, sentencepiece, unicodedata and llama.cpp's expected ids."""
+
+import functools
+import io
+import json
+import os
+import random
+import unicodedata
+from pathlib import Path
+
+import abi
+import gguf
+import pytest
+import sentencepiece
+from abi import C
+from huggingface_hub import hf_hub_download
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+
+PASSAGES = [
+    "I'm sure they'll say it's DON'T, We'Ve and a'lL; HTTPServer's camelCase isn'ſ McDonald's.",
+    "Größere Übungen heißen so. ¿Dónde está el niño? Tiếng Việt có dấu. İstanbul'da ǅ ʰa.",
+    "Съешь же ещё этих мягких булок. Ξεσκεπάζω την ψυχοφθόρα βδελυγμία.",
+    "我想在apple工作1314151天～ 日本語のカタカナ、ひらがな。 한국어 문장입니다！",
+    "مرحبا بالعالم، ١٢٣٤٥ שָׁלוֹם नमस्ते दुनिया। สวัสดีครับ កាន់តែពិសេស",
+    "def f(x):\n\tif x >= 1_000:  # why?\n\t\treturn {'a': [1, 2.50e-3]}\r\n    //\n/* a/b */\n\n",
+    "🦙 🚀🚀 😶\u200d🌫\ufe0f 👩🏽\u200d💻 🇫🇷 ✅ ©®™ ½ Ⅻ ²³ $5.99 …… ―",
+    " \n \n\n \t\t \r\n  \n   x\u00a0\u00a0y \u3000\u2003 z\u180e\u180e \u180ea\x85\x0b\x0c\x1c\u2028 end  ",
+    "3 33 333 3333 33333 333333 3333333 3.3 3..3 12,345,678 a1b22c333",
+    "e\u0301 A\u030a \u212b o\u0302\u0323 \u1112\u1161\u11ab \u0958 \u0301\u0301 \x00\x04\x7f\u00ad\ufeff",
+]
+ALPHABET = sorted(set("".join(PASSAGES)))
+FRAGMENTS = [" ", "  ", "\n", "\r\n", "\t", "'s", "'LL", "7", "1234", "a", "The", "AB", "/", ".", "\u0301"]
+
+
+def random_text(rng):
+    def part():
+        passage = rng.choice(PASSAGES)
+        start = rng.randrange(len(passage))
+        return rng.choice([passage[start : start + 9], rng.choice(ALPHABET), rng.choice(FRAGMENTS)])
+
+    return "".join(part() * rng.choice([1, 1, 1, 2, 5]) for _ in range(rng.randrange(20)))
+
+
+@functools.cache
+def texts():
+    rng = random.Random(1)
+    return [
+        *PASSAGES,
+        "",
+        " ",
+        "a" * 999,
+        " " * 999 + "7",
+        "1" * 1000,
+        *(random_text(rng) for _ in range(600)),
+    ]
+
+
+def open_vocabulary(path, model, tokens, types, **keys):
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_tokenizer_model(model)
+    writer.add_token_list(tokens)
+    writer.add_token_types(types)
+    for name, value in keys.items():
+        getattr(writer, f"add_{name}")(value)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    return abi.Tokenizer(path)
+
+
+def convert(theirs, pre, path):
+    tokens = [theirs.id_to_token(token) for token in range(theirs.get_vocab_size())]
+    types = [gguf.TokenType.NORMAL] * len(tokens)
+    for token, added in theirs.get_added_tokens_decoder().items():
+        types[token] = gguf.TokenType.CONTROL if added.special else gguf.TokenType.USER_DEFINED
+    merges = [" ".join(pair) for pair in json.loads(theirs.to_str())["model"]["merges"]]
+    return open_vocabulary(path, "gpt2", tokens, types, tokenizer_pre=pre, token_merges=merges)
+
+
+def assert_agree(ours, theirs):
+    rng = random.Random(2)
+    added = [token.content for token in theirs.get_added_tokens_decoder().values()]
+    for text in texts():
+        expected = theirs.encode(text, add_special_tokens=False).ids
+        assert ours.tokenize(text, C.TEXT_SPECIAL) == expected, ascii(text)
+        assert ours.detokenize(expected) == theirs.decode(expected), ascii(text)
+    for _ in range(200):
+        text = "".join(rng.choice(rng.choice([added, FRAGMENTS])) for _ in range(8))
+        assert ours.tokenize(text, C.TEXT_SPECIAL) == theirs.encode(text, add_special_tokens=False).ids
+        tokens = [rng.randrange(rng.choice([300, theirs.get_vocab_size()])) for _ in range(8)]
+        assert ours.detokenize(tokens) == theirs.decode(tokens)
+        assert ours.detokenize(tokens, C.TEXT_SPECIAL) == theirs.decode(tokens, skip_special_tokens=False)
+
+
+@pytest.mark.parametrize(
+    ("repository", "pre"),
+    [("HuggingFaceTB/SmolLM2-135M-Instruct", "smollm"), ("openai-community/gpt2", "gpt-2")],
+)
+def test_published_tokenizer(repository, pre, tmp_path):
+    theirs = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json"))
+    ours = convert(theirs, pre, tmp_path / "vocabulary.gguf")
+    assert_agree(ours, theirs)
+    theirs.encode_special_tokens = True
+    typed = "<|im_start|>user\nHi<|im_end|><|endoftext|>"
+    assert ours.tokenize(typed) == theirs.encode(typed, add_special_tokens=False).ids
+
+
+CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
+LLAMA3 = CONTRACTIONS + r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|" + SPACES
+QWEN2 = LLAMA3.replace("{1,3}", "")
+QWEN35 = CONTRACTIONS + r"|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|" + SPACES
+SEED = CONTRACTIONS + r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1}| ?[^\s\p{L}\p{N}\r\n]+|" + SPACES
+LOWER_WORD = r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
+UPPER_WORD = r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
+NOT_WORDS = r" ?[^\s\p{L}\p{N}]+[\r\n/]*|" + SPACES
+THOUSANDS = r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))|\p{N}{1,2}"
+GPT4O = "|".join([f"{LOWER_WORD}{CONTRACTIONS}?", f"{UPPER_WORD}{CONTRACTIONS}?", r"\p{N}{1,3}", NOT_WORDS])
+CJK = "[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]+"
+# DeepSeek lists its letters one by one. In the texts here, they are the cased ones.
+DEEPSEEK = [
+    r"[\r\n]",
+    r"\s?[\p{Lu}\p{Ll}\p{Lt}]+",
+    "\\s?[!-/:-~！-／：-～‘-‟\u3000-。]+",
+    r"\s+$",
+    CJK,
+    r"\p{N}+",
+]
+
+# The name: its patterns, and which of ignore_merges and NFC its tokenizer.json has.
+PRE_TOKENIZERS = {
+    "llama-bpe": ([LLAMA3], "ignore_merges"),
+    "glm4": ([LLAMA3], "ignore_merges"),
+    "dbrx": ([LLAMA3], ""),
+    "minicpm5": ([r"\p{N}{1,3}", LLAMA3.replace("{1,3}", "+")], "ignore_merges"),
+    "qwen2": ([QWEN2], "NFC"),
+    "megrez": ([QWEN2], ""),
+    "qwen35": ([QWEN35], "NFC"),
+    "ufakzeka": ([QWEN2.removeprefix(CONTRACTIONS + "|")], ""),
+    "seed-coder": ([SEED], ""),
+    "tekken": (["|".join([LOWER_WORD, UPPER_WORD, r"\p{N}", NOT_WORDS])], "ignore_merges"),
+    "tekken-num3": (["|".join([LOWER_WORD, UPPER_WORD, THOUSANDS, NOT_WORDS])], "ignore_merges"),
+    "gpt-4o": ([GPT4O], ""),
+    "viking": ([r" ?[^(\s|[.,!?…。，、।۔،])]+", r"\p{N}"], ""),
+    "deepseek-coder": ([r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", CJK, r"\p{N}"], ""),
+    "deepseek-llm": (DEEPSEEK, ""),
+}
+
+
+@functools.cache
+def trained_vocabulary():
+    """Its merges cross every kind of boundary, so a word that is cut wrongly gets other tokens."""
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=4000, initial_alphabet=alphabet, show_progress=False)
+    tokenizer.train_from_iterator((text[:200] for text in texts()), trainer)
+    model = json.loads(tokenizer.to_str())["model"]
+    # Tokens that no merge makes tell whether whole words are looked up first.
+    return model["vocab"], [tuple(pair) for rank, pair in enumerate(model["merges"]) if rank % 20 != 19]
+
+
+def trained_tokenizer(pre):
+    patterns, setting = PRE_TOKENIZERS[pre]
+    tokenizer = Tokenizer(models.BPE(*trained_vocabulary(), ignore_merges=setting == "ignore_merges"))
+    if setting == "NFC":
+        tokenizer.normalizer = normalizers.NFC()
+    splits = [pre_tokenizers.Split(Regex(pattern), "isolated") for pattern in patterns]
+    to_letters = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*splits, to_letters])
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer
+
+
+@pytest.mark.parametrize("pre", PRE_TOKENIZERS)
+def test_pre_tokenizer(pre, tmp_path):
+    theirs = trained_tokenizer(pre)
+    theirs.add_special_tokens(["<|a|>", "<|a|>b", "<｜終｜>"])
+    theirs.add_tokens(["<think>", " " * 6, " " * 7])
+    assert_agree(convert(theirs, pre, tmp_path / "vocabulary.gguf"), theirs)
+
+
+def test_normalization(tmp_path):
+    ours = convert(trained_tokenizer("qwen2"), "qwen2", tmp_path / "vocabulary.gguf")
+    # Unicode 3.2, because utf8proc and Python may know different later versions.
+    characters = [chr(code) for code in range(0x30000) if unicodedata.ucd_3_2_0.category(chr(code))[0] != "C"]
+    composed = [c for c in characters if unicodedata.normalize("NFD", c) != c]
+    marks = [c for c in characters if unicodedata.combining(c)]
+    jamo = [*map(chr, range(0x1100, 0x1200)), "가", "가", "\u11a7"]
+    parts = sorted({part for c in composed for part in unicodedata.normalize("NFD", c) if part < "\u3100"})
+    rng = random.Random(3)
+    mixed = "".join(rng.choice(rng.choice([composed, marks, jamo, parts])) for _ in range(50_000))
+    everything = "".join(characters)
+    for text in everything, unicodedata.normalize("NFD", everything), mixed, "가\u11a7", "a" + "".join(marks):
+        normal = ours.detokenize(ours.tokenize(text))
+        assert normal.encode() == unicodedata.normalize("NFC", text).encode()
+
+
+def convert_sentencepiece(theirs, path, adds_space):
+    def token_type(token):
+        if theirs.is_unknown(token):
+            return gguf.TokenType.UNKNOWN
+        if theirs.is_control(token):
+            return gguf.TokenType.CONTROL
+        return gguf.TokenType.BYTE if theirs.is_byte(token) else gguf.TokenType.NORMAL
+
+    ids = range(theirs.vocab_size())
+    return open_vocabulary(
+        path,
+        "llama",
+        [theirs.id_to_piece(token) for token in ids],
+        [token_type(token) for token in ids],
+        token_scores=[theirs.get_score(token) for token in ids],
+        add_space_prefix=adds_space,
+    )
+
+
+@pytest.mark.parametrize(
+    "setting", [None, "byte_fallback", "add_dummy_prefix", "split_by_whitespace"], ids="without {}".format
+)
+def test_sentencepiece(setting, tmp_path):
+    switches = {
+        name: name != setting for name in ("byte_fallback", "add_dummy_prefix", "split_by_whitespace")
+    }
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=(text[:200] for text in texts()),
+        model_writer=model,
+        model_type="bpe",
+        vocab_size=1500,
+        character_coverage=0.98,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        allow_whitespace_only_pieces=True,
+        minloglevel=2,
+        **switches,
+    )
+    theirs = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    ours = convert_sentencepiece(theirs, tmp_path / "vocabulary.gguf", switches["add_dummy_prefix"])
+    for text in [*texts(), "<s>a</s> <unk> <0x41>"]:
+        expected = theirs.encode(text)
+        assert ours.tokenize(text) == expected, ascii(text)
+        if switches["byte_fallback"]:
+            assert ours.detokenize(expected) == text
+
+
+def assert_expected_ids(path):
+    inputs = Path(f"{path}.inp").read_bytes().split(b"\n__ggml_vocab_test__\n")[:-1]
+    outputs = Path(f"{path}.out").read_text().splitlines()
+    ours = abi.Tokenizer(path)
+    assert len(inputs) > 40
+    for text, line in zip(inputs, outputs, strict=True):
+        expected = [int(token) for token in line.split()]
+        assert ours.tokenize(text) == expected, text
+        assert ours.detokenize(expected).encode() == text
+
+
+@pytest.mark.parametrize("name", ["llama-spm", "phi-3", "gpt-2", "starcoder"])
+def test_shared_vocabulary(name, shared):
+    assert_expected_ids(shared / "data" / "vocab" / f"ggml-vocab-{name}.gguf")
+
+
+def test_llama2_spells_an_emoji_in_bytes(shared):
+    ours = abi.Tokenizer(shared / "data" / "vocab" / "ggml-vocab-llama-spm.gguf")
+    llama = [243, 162, 169, 156]
+    assert ours.tokenize("🦙", C.TEXT_CONTINUES) == llama
+    assert ours.detokenize(llama) == "🦙"
+    assert ours.detokenize(llama[:2]) == "\ufffd"
+
+
+def test_phi3_markers(shared):
+    ours = abi.Tokenizer(shared / "data" / "vocab" / "ggml-vocab-phi-3.gguf")
+    user, end, hi = 32010, 32007, 6324
+    assert ours.tokenize("<|user|>\nHi<|end|>\n", C.TEXT_SPECIAL | C.TEXT_ADD_BOS) == [1, user, hi, end]
+    assert [token for token in range(32064) if ours.is_stop(token)] == [32000, end]
+
+
+def test_wordpiece_is_refused(shared):
+    with pytest.raises(abi.Error, match='UNSUPPORTED.*"bert"'):
+        abi.Tokenizer(shared / "data" / "vocab" / "ggml-vocab-bert-bge.gguf")
+
+
+@pytest.fixture
+def more_vocabularies():
+    """Gives the path of a vocabulary in the models folder of llama.cpp's source."""
+    if "MATRICXON_VOCABULARIES" not in os.environ:
+        pytest.skip("needs MATRICXON_VOCABULARIES")
+    return lambda name: Path(os.environ["MATRICXON_VOCABULARIES"]) / f"ggml-vocab-{name}.gguf"
+
+
+@pytest.mark.parametrize("name", ["llama-bpe", "qwen2", "refact", "deepseek-llm", "deepseek-coder"])
+def test_more_vocabularies(name, more_vocabularies):
+    assert_expected_ids(more_vocabularies(name))
+
+
+def test_llama3(more_vocabularies):
+    ours = abi.Tokenizer(more_vocabularies("llama-bpe"))
+    assert ours.tokenize(" Việt") == [101798]
+    assert ours.tokenize("a\n\nb") == [64, 271, 65]
+    for prompt in "<|begin_of_text|><|start_header_id|>", "<|start_header_id|>":
+        assert ours.tokenize(prompt, C.TEXT_SPECIAL | C.TEXT_ADD_BOS) == [128000, 128006]
+    assert ours.get(C.TOKENIZER_EOS) == 128001
+    assert ours.is_stop(128009)
+    assert ours.detokenize([128009]) == ""
+
+
+def test_qwen2(more_vocabularies):
+    ours = abi.Tokenizer(more_vocabularies("qwen2"))
+    assert ours.tokenize("<|im_start|>", C.TEXT_SPECIAL | C.TEXT_ADD_BOS) == [151644]
+    assert ours.detokenize([128247]) == "</s>"
+    assert not ours.is_stop(128247)
