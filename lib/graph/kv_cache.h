@@ -33,3 +33,16 @@ typedef struct {
     const graph *graph;
     page_table *layers; /* one for each of the graph's states */
 } kv_cache;
+
+/* Those that return false ran out of memory. The cache is then still whole, and must still be freed. */
+bool mxi_kv_init(kv_cache *cache, const allocator *from, const page_store *store, const graph *model);
+void mxi_kv_free(kv_cache *cache);
+
+/* Makes an empty cache share the pages that hold the parent's first `tokens` positions. */
+bool mxi_kv_fork(kv_cache *cache, const kv_cache *parent, size_t tokens);
+
+/* Makes the pages from `position` up to `position + count` exist, and belong to this cache alone. */
+bool mxi_kv_prepare(kv_cache *cache, size_t position, size_t count);
+
+/* Gives up the pages past the first `tokens` positions. */
+void mxi_kv_truncate(kv_cache *cache, size_t tokens);

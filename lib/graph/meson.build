@@ -1,1 +1,2 @@
-library_sources += files()
+library_sources += files('builder.c', 'kv_cache.c')
+subdir('cpu')

@@ -1,1 +1,12 @@
-library_sources += files()
+library_sources += files(
+  'context.c',
+  'engine.c',
+  'generate.c',
+  'library.c',
+  'matmul.c',
+  'model.c',
+  'sampler.c',
+  'scheduler.c',
+  'sequence.c',
+  'unpack.c',
+)

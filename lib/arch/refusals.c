@@ -1,0 +1,111 @@
+#include "lib/arch/refusals.h"
+
+#include <string.h>
+
+#include "lib/base/arithmetic.h"
+
+static bool has_text(const mxn_gguf *gguf, const char *key, const char *expected) {
+    text_view text;
+    return mxi_read_text(gguf, key, KEY_REQUIRED, &text, NULL) == MXN_OK && mxi_text_equals(text, expected);
+}
+
+/* NULL for a model. */
+static const char *describe_other_file(const mxn_gguf *gguf) {
+    if (has_text(gguf, "general.type", "mmproj") || has_text(gguf, "general.architecture", "clip"))
+        return "a multimodal projector (mmproj)";
+    if (has_text(gguf, "general.type", "adapter"))
+        return "a LoRA adapter";
+    if (has_text(gguf, "general.type", "imatrix") || mxi_gguf_key(gguf, "imatrix.chunk_count"))
+        return "an importance matrix (imatrix)";
+    if (has_text(gguf, "general.architecture", "controlvector"))
+        return "a control vector";
+    if (mxn_gguf_tensor_count(gguf) == 0)
+        return mxi_gguf_key(gguf, "tokenizer.ggml.tokens") ? "only a vocabulary" : "only metadata";
+    return NULL;
+}
+
+mxn_status mxi_refuse_other_files(const mxn_gguf *gguf, mxn_error *error) {
+    const char *contents = describe_other_file(gguf);
+    if (contents)
+        return FAIL(error, MXN_ERROR_UNSUPPORTED, "the file holds %s, not a model's weights", contents);
+    return MXN_OK;
+}
+
+/* Each key is harmless at its neutral value. */
+static const struct {
+    const char *name;
+    double neutral;
+    const char *feature;
+} feature_keys[] = {
+    {"expert_count", 0, "a mixture of experts"},
+    {"attention.causal", 1, "non-causal attention"},
+    {"pooling_type", 0, "pooling, as in an embedding or reranking model"},
+    {"nextn_predict_layers", 0, "draft layers"},
+    {"use_parallel_residual", 0, "a parallel residual"},
+    {"embedding_scale", 1, "scaled embeddings"},
+    {"residual_scale", 1, "a scaled residual"},
+    {"logit_scale", 1, "scaled logits"},
+    {"final_logit_softcapping", 0, "soft-capped logits"},
+    {"attn_logit_softcapping", 0, "soft-capped attention"},
+    {"swiglu_clamp", 0, "a clamped feed-forward layer"},
+    {"attention.scale", 0, "its own attention scale"},
+    {"attention.clamp_kqv", 0, "clamped attention"},
+    {"attention.max_alibi_bias", 0, "ALiBi"},
+    {"attention.shared_kv_layers", 0, "layers that share keys and values"},
+    {"attention.rope_pattern", 1, "layers without RoPE"},
+    {"rope.dimension_sections", 0, "sectioned RoPE"},
+    {"rope.scaling.alpha", 0, "NTK RoPE scaling"},
+    {"rope.scaling.yarn_ext_factor", 1, "a partial YaRN blend"},
+};
+
+static const struct {
+    const char *part;
+    const char *feature;
+} feature_tensors[] = {
+    {".scale", "separate weight scales"},
+    {".input_scale", "separate input scales"},
+    {"_exps.", "a mixture of experts"},
+    {".attn_qkv.", "fused query, key and value weights"},
+};
+
+static bool contains(text_view text, const char *part) {
+    return memmem(text.bytes, text.length, part, strlen(part)) != NULL;
+}
+
+static bool is_everywhere(const gguf_key *key, double expected) {
+    for (size_t i = 0; i < key->count; i++) {
+        double value;
+        if (!mxi_key_float(key, i, &value) || value != expected)
+            return false;
+    }
+    return true;
+}
+
+static void refuse(builder *b, const char *feature, text_view evidence) {
+    BUILD_FAIL(b, MXN_ERROR_UNSUPPORTED, "the model uses %s (\"%.*s\"), which is not supported", feature,
+               QUOTED(evidence));
+}
+
+void mxi_refuse_features(const metadata *m) {
+    builder *b = m->builder;
+    for (size_t i = 0; i < COUNT_OF(feature_keys); i++) {
+        const gguf_key *key = mxi_find_key(m, feature_keys[i].name);
+        if (key && !is_everywhere(key, feature_keys[i].neutral))
+            refuse(b, feature_keys[i].feature, key->name);
+    }
+
+    text_view activation = mxi_text_key(m, "hidden_activation", "silu");
+    if (!mxi_text_equals(activation, "silu") && !mxi_text_equals(activation, "swiglu"))
+        refuse(b, "another activation than SiLU", activation);
+
+    const gguf_key *keys = mxi_gguf_keys(b->gguf);
+    for (size_t i = 0; i < mxn_gguf_key_count(b->gguf); i++)
+        if (contains(keys[i].name, "prism.hadamard."))
+            refuse(b, "Hadamard-rotated weights", keys[i].name);
+
+    const gguf_tensor *tensors = mxi_gguf_tensors(b->gguf);
+    for (size_t i = 0; i < mxn_gguf_tensor_count(b->gguf); i++)
+        for (size_t f = 0; f < COUNT_OF(feature_tensors); f++)
+            if (contains(tensors[i].name, feature_tensors[f].part))
+                refuse(b, feature_tensors[f].feature, tensors[i].name);
+}

@@ -1,0 +1,88 @@
+#include "lib/arch/rope.h"
+
+#include <math.h>
+
+typedef struct {
+    double factor, amplitude;
+    /* Pairs before the ramp keep their frequency, and those after it are slowed by the whole factor. */
+    double ramp_start, ramp_end;
+} rope_scaling;
+
+size_t mxi_original_context(const metadata *m) {
+    size_t context = mxi_size_key(m, "context_length", NO_DEFAULT);
+    return mxi_size_key(m, "rope.scaling.original_context_length", (int64_t)context);
+}
+
+/* The pair that makes this many turns over the original context. */
+static double pair_with_turns(const metadata *m, double turns, double base, size_t pairs) {
+    return (double)pairs * log((double)mxi_original_context(m) / (2 * M_PI * turns)) / log(base);
+}
+
+static double yarn_gain(double factor, double multiplier) {
+    return factor > 1 ? 1 + 0.1 * multiplier * log(factor) : 1;
+}
+
+static double yarn_amplitude(const metadata *m, double factor) {
+    double log_multiplier = mxi_number_key(m, "rope.scaling.yarn_log_multiplier", 0);
+    double gain = yarn_gain(factor, 1) / yarn_gain(factor, log_multiplier);
+    if (!mxi_find_key(m, "rope.scaling.yarn_attn_factor"))
+        return gain;
+    /* Converters store two settings under this key: the amplitude itself, which is never below 1, and a
+     * multiplier that damps the gain. */
+    double stated = mxi_number_key(m, "rope.scaling.yarn_attn_factor", NO_DEFAULT);
+    return stated < 1 ? stated * gain : stated;
+}
+
+/* Peng et al., "YaRN: Efficient Context Window Extension of Large Language Models". */
+static rope_scaling read_yarn(const metadata *m, double factor, double base, size_t pairs) {
+    double start = pair_with_turns(m, mxi_number_key(m, "rope.scaling.yarn_beta_fast", 32), base, pairs);
+    double end = pair_with_turns(m, mxi_number_key(m, "rope.scaling.yarn_beta_slow", 1), base, pairs);
+    if (mxi_number_key(m, "rope.scaling.yarn_truncate", 1) != 0) {
+        start = floor(start);
+        end = ceil(end);
+    }
+    return (rope_scaling){factor, yarn_amplitude(m, factor), fmax(start, 0),
+                          fmin(end, 2 * (double)pairs - 1)};
+}
+
+static rope_scaling read_scaling(const metadata *m, double base, size_t pairs) {
+    text_view type = mxi_text_key(m, "rope.scaling.type", "linear");
+    double factor = mxi_number_key(m, "rope.scaling.factor", mxi_number_key(m, "rope.scale_linear", 0));
+    if (factor == 0 || mxi_text_equals(type, "none"))
+        factor = 1;
+    if (mxi_text_equals(type, "yarn"))
+        return read_yarn(m, factor, base, pairs);
+    if (!mxi_text_equals(type, "linear") && !mxi_text_equals(type, "none"))
+        BUILD_FAIL(m->builder, MXN_ERROR_UNSUPPORTED, "the RoPE scaling \"%.*s\" is not supported",
+                   QUOTED(type));
+    return (rope_scaling){.factor = factor, .amplitude = 1, .ramp_start = -1, .ramp_end = 0};
+}
+
+static double scaled_frequency(const rope_scaling *scaling, double base, size_t pair, size_t pairs) {
+    double ramp_length = fmax(scaling->ramp_end - scaling->ramp_start, 0.001);
+    double slowed_share = fmin(fmax(((double)pair - scaling->ramp_start) / ramp_length, 0), 1);
+    return pow(base, -(double)pair / (double)pairs) * (1 - slowed_share + slowed_share / scaling->factor);
+}
+
+rope mxi_read_rope(const metadata *m, size_t head_size) {
+    builder *b = m->builder;
+    size_t dimensions = mxi_size_key(m, "rope.dimension_count", (int64_t)head_size), pairs = dimensions / 2;
+    if (dimensions % 2 != 0 || dimensions > head_size)
+        BUILD_FAIL(b, MXN_ERROR_MALFORMED, "RoPE cannot turn %zu dimensions of a head of %zu", dimensions,
+                   head_size);
+    double base = mxi_number_key(m, "rope.freq_base", 10000);
+    if (base <= 1)
+        BUILD_FAIL(b, MXN_ERROR_MALFORMED, "key \"%s.rope.freq_base\" must be above 1", m->architecture);
+    rope_scaling scaling = read_scaling(m, base, pairs);
+    const float *divisors =
+        mxi_find_weights(b, "rope_freqs") ? mxi_bind_vector(b, "rope_freqs", pairs) : NULL;
+
+    float *frequencies = mxi_build_floats(b, pairs);
+    for (size_t i = 0; frequencies && i < pairs; i++) {
+        frequencies[i] = (float)(scaled_frequency(&scaling, base, i, pairs) / (divisors ? divisors[i] : 1));
+        if (!isfinite(frequencies[i]))
+            BUILD_FAIL(b, MXN_ERROR_MALFORMED, "the RoPE factors give pair %zu no finite frequency", i);
+    }
+    double amplitude = scaling.amplitude * mxi_number_key(m, "rope.scaling.attn_factor", 1);
+    return (rope){.pairs = pairs, .frequencies = frequencies, .amplitude = (float)amplitude};
+}

@@ -1,0 +1,97 @@
+#include "lib/graph/kv_cache.h"
+
+#include "lib/base/arithmetic.h"
+
+static kv_page *create_page(const kv_cache *cache, size_t bytes) {
+    kv_page *page = mxi_allocate(&cache->allocator, 1, sizeof *page);
+    if (!page)
+        return NULL;
+    atomic_init(&page->references, 1);
+    page->memory = cache->store->allocate(&cache->allocator, bytes);
+    if (page->memory)
+        return page;
+    mxi_release(&cache->allocator, page);
+    return NULL;
+}
+
+static void release_page(const kv_cache *cache, kv_page *page) {
+    if (atomic_fetch_sub(&page->references, 1) > 1)
+        return;
+    cache->store->release(&cache->allocator, page->memory);
+    mxi_release(&cache->allocator, page);
+}
+
+static bool reserve(const kv_cache *cache, page_table *table, size_t pages) {
+    return mxi_grow(&cache->allocator, &table->pages, &table->capacity, pages, sizeof(kv_page *));
+}
+
+bool mxi_kv_init(kv_cache *cache, const allocator *from, const page_store *store, const graph *model) {
+    *cache =
+        (kv_cache){*from, store, model, mxi_allocate_zeroed(from, model->state_count, sizeof(page_table))};
+    return cache->layers != NULL;
+}
+
+void mxi_kv_free(kv_cache *cache) {
+    if (!cache->layers)
+        return;
+    mxi_kv_truncate(cache, 0);
+    for (size_t layer = 0; layer < cache->graph->state_count; layer++)
+        mxi_release(&cache->allocator, cache->layers[layer].pages);
+    mxi_release(&cache->allocator, cache->layers);
+}
+
+bool mxi_kv_fork(kv_cache *cache, const kv_cache *parent, size_t tokens) {
+    size_t pages = divide_up(tokens, PAGE_TOKENS);
+    for (size_t layer = 0; layer < cache->graph->state_count; layer++) {
+        page_table *table = &cache->layers[layer];
+        if (!reserve(cache, table, pages))
+            return false;
+        for (; table->count < pages; table->count++) {
+            kv_page *page = parent->layers[layer].pages[table->count];
+            atomic_fetch_add(&page->references, 1);
+            table->pages[table->count] = page;
+        }
+    }
+    return true;
+}
+
+/* `index` is at most the table's count. */
+static bool own_page(const kv_cache *cache, page_table *table, size_t index, size_t bytes) {
+    kv_page *old = index < table->count ? table->pages[index] : NULL;
+    if (old && atomic_load(&old->references) == 1)
+        return true;
+    kv_page *page = create_page(cache, bytes);
+    if (!page)
+        return false;
+    if (old) {
+        cache->store->copy(page->memory, old->memory, bytes);
+        release_page(cache, old);
+    } else {
+        table->count++;
+    }
+    table->pages[index] = page;
+    return true;
+}
+
+bool mxi_kv_prepare(kv_cache *cache, size_t position, size_t count) {
+    size_t end = divide_up(position + count, PAGE_TOKENS);
+    for (size_t layer = 0; layer < cache->graph->state_count; layer++) {
+        page_table *table = &cache->layers[layer];
+        size_t bytes = cache->store->bytes(&cache->graph->states[layer]);
+        if (!reserve(cache, table, end))
+            return false;
+        for (size_t index = position / PAGE_TOKENS; index < end; index++)
+            if (!own_page(cache, table, index, bytes))
+                return false;
+    }
+    return true;
+}
+
+void mxi_kv_truncate(kv_cache *cache, size_t tokens) {
+    size_t kept = divide_up(tokens, PAGE_TOKENS);
+    for (size_t layer = 0; layer < cache->graph->state_count; layer++) {
+        page_table *table = &cache->layers[layer];
+        while (table->count > kept)
+            release_page(cache, table->pages[--table->count]);
+    }
+}

@@ -1,0 +1,54 @@
+#include <matricxon/format.h>
+#include <string.h>
+
+#include "lib/base/arithmetic.h"
+#include "lib/runtime/engine.h"
+
+/* In batches, which bound the scratch memory and change no result. */
+static mxn_status multiply(mxn_engine *engine, const matrix *weights, const float *input, size_t count,
+                           float *output, mxn_error *error) {
+    if (engine->pass.segment_count > 0)
+        return FAIL(error, MXN_ERROR_ARGUMENT, "the engine is paused in the middle of a pass");
+    TRY(mxi_engine_start(engine, error));
+    for (size_t done = 0; done < count; done += engine->batch_tokens)
+        TRY(mxi_cpu_backend.multiply(engine->executor, engine->isa, weights, input + done * weights->columns,
+                                     min_size(engine->batch_tokens, count - done), count >= PROMPT_MIN_TOKENS,
+                                     output + done * weights->rows, error));
+    return MXN_OK;
+}
+
+static mxn_status check_sizes(const matrix *weights, size_t size, size_t count, mxn_error *error) {
+    TRY(mxi_check_packed_size(weights->format, weights->rows, weights->columns, size, error));
+    size_t widest = max_size(weights->rows, weights->columns), bytes;
+    if (widest > MAX_WIDTH)
+        return FAIL(error, MXN_ERROR_LIMIT,
+                    "a matrix has %zu rows and %zu columns, and the limit of each is %d", weights->rows,
+                    weights->columns, MAX_WIDTH);
+    if (!checked_multiply(count, widest * sizeof(float), &bytes))
+        return FAIL(error, MXN_ERROR_ARGUMENT, "%zu vectors of %zu floats cannot fit in memory", count,
+                    widest);
+    return MXN_OK;
+}
+
+mxn_status mxn_matmul(mxn_engine *engine, mxn_format format, const void *packed, size_t size, size_t rows,
+                      size_t columns, const float *input, size_t count, float *output, mxn_error *error) {
+    matrix weights = {.data = packed, .rows = rows, .columns = columns};
+    TRY(mxi_require_format(format, &weights.format, error));
+    TRY(check_sizes(&weights, size, count, error));
+    if (rows == 0 || count == 0)
+        return MXN_OK;
+    REQUIRE(output, error);
+    if (columns == 0) {
+        memset(output, 0, count * rows * sizeof *output);
+        return MXN_OK;
+    }
+    REQUIRE(packed, error);
+    REQUIRE(input, error);
+
+    mxn_engine *own = NULL;
+    if (!engine)
+        TRY(mxn_engine_create(NULL, &own, error));
+    mxn_status status = multiply(engine ? engine : own, &weights, input, count, output, error);
+    mxn_engine_free(own);
+    return status;
+}
