@@ -1,3 +1,7 @@
+# The runtime links only beside the workers and the CPU back end.
+if not import('fs').exists('../base/workers.c')
+  subdir_done()
+endif
 library_sources += files(
   'context.c',
   'engine.c',
