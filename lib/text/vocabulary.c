@@ -77,7 +77,7 @@ static mxn_status read_kinds(vocabulary *vocab, const mxn_gguf *gguf, mxn_error 
     TRY(mxi_read_token_numbers(vocab, gguf, "tokenizer.ggml.token_type", &types, error));
     for (size_t token = 0; token < vocab->count; token++) {
         text_view spelling = vocab->spellings[token];
-        int64_t type = TYPE_NORMAL;
+        int64_t type = mxi_spelled_byte(spelling) < 0 ? TYPE_NORMAL : TYPE_BYTE;
         if (types && (!mxi_key_int(types, token, &type) || type < TYPE_UNDEFINED || type > TYPE_BYTE))
             return FAIL(error, MXN_ERROR_MALFORMED, "token %zu has no valid tokenizer.ggml.token_type",
                         token);

@@ -276,7 +276,7 @@ def test_phi3_markers(shared):
 
 
 def test_wordpiece_is_refused(shared):
-    with pytest.raises(abi.Error, match='UNSUPPORTED.*"bert"'):
+    with pytest.raises(abi.Error, match=r'UNSUPPORTED.*"bert"'):
         abi.Tokenizer(shared / "data" / "vocab" / "ggml-vocab-bert-bge.gguf")
 
 

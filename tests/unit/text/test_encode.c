@@ -144,10 +144,10 @@ static void *try_random_texts(void *argument) {
     trial *run = argument;
     for (int round = 0; round < RANDOM_TEXTS; round++) {
         byte_buffer text = {0};
-        for (size_t left = 1 + random_below(&run->seed, 40); left > 0; left--) {
+        do {
             const char *part = parts[random_below(&run->seed, COUNT_OF(parts))];
             append_bytes(&text, part, strlen(part));
-        }
+        } while (random_below(&run->seed, 20) > 0);
         run->passed += round_trips(run->tokenizer, &text);
         free(text.bytes);
     }

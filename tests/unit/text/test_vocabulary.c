@@ -69,6 +69,15 @@ static void missing_bytes_are_unknown_or_dropped(void **state) {
     mxn_tokenizer_free(tokenizer);
 }
 
+static void types_and_scores_are_optional(void **state) {
+    (void)state;
+    small_vocabulary vocab = describe_vocabulary(NULL);
+    vocab.type_count = vocab.score_count = 0;
+    mxn_tokenizer *tokenizer = open_described(&vocab);
+    assert_tokens(tokenizer, "<s>aé", MXN_TEXT_SPECIAL, TOKENS(BOS, SPACE_A, 0xC3, 0xA9));
+    mxn_tokenizer_free(tokenizer);
+}
+
 static void stops_are_found_by_key_and_by_spelling(void **state) {
     (void)state;
     small_vocabulary vocab = describe_vocabulary("llama-bpe");
@@ -176,6 +185,7 @@ int main(void) {
         cmocka_unit_test(contradictions_are_refused),
         cmocka_unit_test(overlong_tokens_are_refused),
         cmocka_unit_test(missing_bytes_are_unknown_or_dropped),
+        cmocka_unit_test(types_and_scores_are_optional),
         cmocka_unit_test(stops_are_found_by_key_and_by_spelling),
         cmocka_unit_test(keys_override_the_defaults),
         cmocka_unit_test(properties_are_reported),
