@@ -74,7 +74,7 @@ def add_architecture(writer: gguf.GGUFWriter, config: Json) -> None:
             raise ConversionError(f"its {name} is {value}, not {' or '.join(supported)}")
     heads = config["num_attention_heads"]
     head_size = config.get("head_dim") or config["hidden_size"] // heads
-    base = rope.get("rope_theta") or config.get("rope_theta", 10000.0)
+    base: float = rope.get("rope_theta") or config.get("rope_theta") or 10000.0
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])

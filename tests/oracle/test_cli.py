@@ -239,19 +239,17 @@ def test_a_path_that_is_not_ascii(matricxon, tmp_path, monkeypatch):
 )
 def test_a_full_disk_is_an_error_and_a_closed_pipe_is_quiet(command, arguments):
     def run_into(output):
-        with output:
-            process = subprocess.run(
-                [command, *arguments], stdout=output, stderr=subprocess.PIPE, check=False
-            )
+        process = subprocess.run([command, *arguments], stdout=output, stderr=subprocess.PIPE, check=False)
+        os.close(output)
         return process.returncode, process.stderr
 
-    assert run_into(Path("/dev/full").open("wb")) == (
+    assert run_into(os.open("/dev/full", os.O_WRONLY)) == (
         1,
         b"matricxon: cannot write the output: No space left on device\n",
     )
     reading, writing = os.pipe()
     os.close(reading)
-    assert run_into(os.fdopen(writing, "wb")) == (-signal.SIGPIPE, b"")
+    assert run_into(writing) == (-signal.SIGPIPE, b"")
 
 
 def test_bench_has_the_rows_of_llama_bench(matricxon):
