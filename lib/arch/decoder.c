@@ -40,7 +40,7 @@ void mxi_read_hyperparameters(decoder *d) {
     /* Until a sliding window is full, it equals full attention. */
     size_t context = min_size(mxi_size_key(m, "context_length", NO_DEFAULT), MAX_CONTEXT_TOKENS);
     d->sizes.context_tokens =
-        min_size(context, mxi_size_key(m, "attention.sliding_window", (int64_t)context));
+        min_size(context, mxi_optional_size_key(m, "attention.sliding_window", context));
 
     const gguf_tensor *table = mxi_find_weights(b, "token_embd");
     d->sizes.vocabulary = table ? table->shape[1] : 0;

@@ -34,16 +34,22 @@ static mxn_status read_same_for_all_layers(const gguf_key *key, int64_t *value, 
     return MXN_OK;
 }
 
-size_t mxi_size_key(const metadata *m, const char *name, int64_t fallback) {
+size_t mxi_optional_size_key(const metadata *m, const char *name, size_t fallback) {
     builder *b = m->builder;
     const gguf_key *key = mxi_find_key(m, name);
     int64_t value = 0;
     if (key)
         BUILD_TRY(b, read_same_for_all_layers(key, &value, b->error));
-    if (value == 0 && fallback == NO_DEFAULT)
-        BUILD_FAIL(b, MXN_ERROR_MALFORMED, "key \"%s.%s\" is %s", m->architecture, name,
-                   key ? "0" : "missing");
-    return b->status != MXN_OK ? 1 : (size_t)(value ? value : fallback);
+    return b->status == MXN_OK && value > 0 ? (size_t)value : fallback;
+}
+
+size_t mxi_size_key(const metadata *m, const char *name, int64_t fallback) {
+    bool is_there = mxi_find_key(m, name) != NULL;
+    size_t value = mxi_optional_size_key(m, name, is_there || fallback == NO_DEFAULT ? 0 : (size_t)fallback);
+    if (value == 0)
+        BUILD_FAIL(m->builder, MXN_ERROR_MALFORMED, "key \"%s.%s\" is %s", m->architecture, name,
+                   is_there ? "0" : "missing");
+    return value > 0 ? value : 1;
 }
 
 double mxi_number_key(const metadata *m, const char *name, double fallback) {

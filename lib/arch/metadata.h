@@ -15,9 +15,11 @@ typedef struct {
 /* NULL if the file has no such key. */
 const gguf_key *mxi_find_key(const metadata *m, const char *name);
 
-/* A positive integer. A stored 0 counts as missing. An array, which has a value for each layer, must hold the
- * same one throughout. */
+/* A positive integer. An array, which has a value for each layer, must hold the same one throughout. */
 size_t mxi_size_key(const metadata *m, const char *name, int64_t fallback);
+
+/* The same, but a stored 0 also gives the fallback. */
+size_t mxi_optional_size_key(const metadata *m, const char *name, size_t fallback);
 
 /* A number from 0 up to the largest float. */
 double mxi_number_key(const metadata *m, const char *name, double fallback);

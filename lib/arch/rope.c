@@ -10,7 +10,7 @@ typedef struct {
 
 size_t mxi_original_context(const metadata *m) {
     size_t context = mxi_size_key(m, "context_length", NO_DEFAULT);
-    return mxi_size_key(m, "rope.scaling.original_context_length", (int64_t)context);
+    return mxi_optional_size_key(m, "rope.scaling.original_context_length", context);
 }
 
 /* The pair that makes this many turns over the original context. */
