@@ -1,1 +1,27 @@
+# The flags of each set must match what lib/base/cpu.c checks for it.
+instruction_sets = {'portable': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma', '-mf16c']
+  avx512 = ['-mavx512f', '-mavx512dq', '-mavx512bw', '-mavx512vl', '-mavx512vbmi', '-mavx512vnni', '-mavx512bitalg']
+  instruction_sets += {'avx2': avx2, 'avxvnni': avx2 + ['-mavxvnni'], 'avx512': avx2 + avx512}
+elif host_machine.cpu_family() == 'aarch64'
+  instruction_sets += {'dotprod': ['-march=armv8.2-a+dotprod'], 'i8mm': ['-march=armv8.2-a+dotprod+i8mm']}
+endif
+
+templates = files('attention.c', 'deliver.c', 'dot.c', 'elementwise.c', 'gemm.c', 'inputs.c', 'set.c')
+
 kernel_libraries = []
+foreach name, flags : instruction_sets
+  kernel_libraries += static_library(
+    'kernels_' + name,
+    templates,
+    c_args: flags + ['-DSIMD_' + name.to_upper(), '-DSIMD_NAME=' + name, '-fno-strict-aliasing'],
+    include_directories: private_includes,
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+    # The templates rely on inlining and constant folding, in debug builds too.
+    override_options: ['optimization=3'],
+  )
+endforeach
+
+kernel_sources = files('decode/packed_codebooks.c', 'dispatch.c')

@@ -5,7 +5,7 @@ library_dependencies = [
   cc.find_library('m', required: false),
 ]
 
-library_sources = reference_sources
+library_sources = reference_sources + kernel_sources
 subdir('base')
 subdir('quant')
 subdir('gguf')

@@ -1,1 +1,1 @@
-unit_tests += []
+unit_tests += {'name': 'matrix_kernels', 'sources': files('test_matrix.c')}

@@ -1,0 +1,181 @@
+/* The formats whose weights are entries of a codebook, with signs or a small shift. */
+#pragma once
+
+#include "kernels/decode/packed_codebooks.h"
+#include "kernels/decode/small_blocks.h"
+
+#define CODEBOOK(name, levels)                                                                               \
+    { mxi_##name##_codebook[0], mxi_##name##_packed, sizeof mxi_##name##_packed / 2, levels }
+
+static const codebook book_iq1 = CODEBOOK(iq1, 0x020100);
+static const codebook book_iq2_xxs = CODEBOOK(iq2_xxs, 0x2B1908);
+static const codebook book_iq2_xs = CODEBOOK(iq2_xs, 0x2B1908);
+static const codebook book_iq2_s = CODEBOOK(iq2_s, 0x2B1908);
+static const codebook book_iq3_xxs = CODEBOOK(iq3_xxs, 0x3E342C241C140C04);
+static const codebook book_iq3_s = CODEBOOK(iq3_s, 0x0F0D0B0907050301);
+
+/* Each lane's two index bytes, as 16-bit halves. */
+INLINE vint index_pair(vint two_bytes) {
+    return (two_bytes | two_bytes << 8) & 0x00FF00FFU;
+}
+
+/* Two fields of `width` bits, `apart` bits from each other, as the upper bits of an index pair. */
+INLINE vint upper_index_bits(vint fields, int width, int apart) {
+    uint32_t mask = (1U << width) - 1;
+    return (fields << 8 & mask << 8) | (fields << (24 - apart) & mask << 24);
+}
+
+/* A group's multiplier is odd: twice its field, plus 1. */
+INLINE slice with_odd_multipliers(vfloat scale, vint fields) {
+    return scaled_by(scale, fields + fields + 1);
+}
+
+/* Mirrors codes about `offset` where their sign bit is set. */
+INLINE void apply_signs(vint signs, uint32_t offset, vint codes[4]) {
+    EACH_PART (part) {
+        vint negated = subtract_bytes(splat_int(EACH_BYTE(2 * offset)), codes[part]);
+        codes[part] = choose_bytes(signs, part, codes[part], negated);
+    }
+}
+
+/* Two bytes hold seven signs each. The eighth makes the number of minus signs even. */
+INLINE vint with_eighth_signs(vint sevens) {
+    static const uint8_t parity[16] = {0, 128, 128, 0, 128, 0, 0, 128, 128, 0, 0, 128, 0, 128, 128, 0};
+    return sevens | lookup_bytes(parity, (sevens ^ sevens >> 4) & EACH_BYTE(0xF));
+}
+
+/* A 32-bit word for two lanes: four fields of seven signs, and on top the multiplier's field. */
+INLINE vint signs_of_word(vint word, size_t first) {
+    static const lane_table shifts = LANE_STEPS(14, 0, 0, 0);
+    vint both = word >> load_int(shifts + first);
+    return with_eighth_signs((both & 0x7F) | (both << 1 & 0x7F00));
+}
+
+/* An IQ1 weight is its entry's value plus or minus an eighth, so codes count in eighths. */
+enum { IQ1_OFFSET = 16, IQ1_MAX_CODE = IQ1_OFFSET + 9 };
+
+/* `is_lowered` is all ones for each entry whose shift is negative. */
+INLINE void expand_iq1(vint entries, const vint is_lowered[2], vint codes[4]) {
+    expand_entries(&book_iq1, entries, 8, IQ1_OFFSET - 8 + 1, codes);
+    EACH_PART (part)
+        codes[part] -= is_lowered[part / 2] & EACH_BYTE(2);
+}
+
+INLINE vint iq1_s_groups(const uint8_t *superblock, size_t first) {
+    static const lane_table offsets = LANE_STEPS(0, 2, 4, 8);
+    return pick(FIELD_OF(block_iq1_s, groups), offsets + first, 2);
+}
+
+INLINE vint indices_iq1_s(const uint8_t *superblock, size_t first) {
+    static const lane_table shifts = LANE_STEPS(6, 0, 0, 0);
+    vint upper = upper_index_bits(iq1_s_groups(superblock, first) >> load_int(shifts + first), 3, 3);
+    return index_pair(load_widened(FIELD_OF(block_iq1_s, indices) + 2 * first, 2)) | upper;
+}
+
+INLINE slice decode_iq1_s(const uint8_t *superblock, size_t first, vint entries) {
+    vint group = iq1_s_groups(superblock, first), is_lowered = shift_right_signed(group << 16, 31);
+    slice out = with_odd_multipliers(splat_half(superblock) * 0.125F, group >> 12 & 7);
+    expand_iq1(entries, (vint[]){is_lowered, is_lowered}, out.codes);
+    return out;
+}
+static const decoder decoder_iq1_s = {
+    decode_iq1_s, indices_iq1_s, &book_iq1, .offset = IQ1_OFFSET, .max_code = IQ1_MAX_CODE, .group = 32};
+
+INLINE vint indices_iq1_m(const uint8_t *superblock, size_t first) {
+    vint upper = upper_index_bits(load_widened(FIELD_OF(block_iq1_m, high) + first, 1), 3, 4);
+    return index_pair(load_widened(superblock + 2 * first, 2)) | upper;
+}
+
+INLINE slice decode_iq1_m(const uint8_t *superblock, size_t first, vint entries) {
+    static const lane_table offsets = LANE_STEPS(0, 0, 2, 4), shifts = LANE_STEPS(3, 6, 0, 0);
+    const block_iq1_m *block = (const void *)superblock;
+    /* The scale is the top nibbles of four 16-bit words. One multiply brings them together. */
+    uint64_t words;
+    memcpy(&words, block->groups, sizeof words);
+    uint16_t scale = (uint16_t)((words >> 12 & 0x000F000F000F000FU) * 0x0001001001001000U >> 48);
+    vint fields = field(pick(block->groups, offsets + first, 2), shifts + first, 7);
+    slice out = with_odd_multipliers(splat_half(&scale) * 0.125F, fields);
+    vint high = load_widened(block->high + first, 1);
+    expand_iq1(entries, (vint[]){shift_right_signed(high << 28, 31), shift_right_signed(high << 24, 31)},
+               out.codes);
+    return out;
+}
+static const decoder decoder_iq1_m = {
+    decode_iq1_m, indices_iq1_m, &book_iq1, .offset = IQ1_OFFSET, .max_code = IQ1_MAX_CODE, .group = 16};
+
+enum { IQ2_OFFSET = 64, IQ2_MAX_CODE = IQ2_OFFSET + 0x2B };
+
+INLINE slice decode_iq2(const uint8_t *scale, vint fields, const codebook *book, vint entries, vint signs) {
+    slice out = with_odd_multipliers(splat_half(scale) * 0.125F, fields);
+    expand_entries(book, entries, 1, IQ2_OFFSET, out.codes);
+    apply_signs(signs, IQ2_OFFSET, out.codes);
+    return out;
+}
+
+INLINE vint nibble_a_lane(const uint8_t *from, size_t first) {
+    return field(pick(from, BYTE_A_PAIR + first, 1), NIBBLE_OF_PAIR + first, 0xF);
+}
+
+INLINE vint indices_iq2_xxs(const uint8_t *superblock, size_t first) {
+    static const lane_table offsets = LANE_STEPS(2, 8, 16, 32);
+    return index_pair(pick(FIELD_OF(block_iq2_xxs, groups), offsets + first, 2));
+}
+
+INLINE slice decode_iq2_xxs(const uint8_t *superblock, size_t first, vint entries) {
+    static const lane_table offsets = LANE_STEPS(0, 8, 16, 32);
+    vint word = pick(FIELD_OF(block_iq2_xxs, groups) + 4, offsets + first, 4);
+    return decode_iq2(superblock, word >> 28, &book_iq2_xxs, entries, signs_of_word(word, first));
+}
+static const decoder decoder_iq2_xxs = {decode_iq2_xxs,       indices_iq2_xxs,          &book_iq2_xxs,
+                                        .offset = IQ2_OFFSET, .max_code = IQ2_MAX_CODE, .group = 32};
+
+INLINE vint indices_iq2_xs(const uint8_t *superblock, size_t first) {
+    return load_int(FIELD_OF(block_iq2_xs, entries) + 4 * first) & 0x01FF01FFU;
+}
+
+INLINE slice decode_iq2_xs(const uint8_t *superblock, size_t first, vint entries) {
+    vint words = load_int(FIELD_OF(block_iq2_xs, entries) + 4 * first);
+    vint signs = with_eighth_signs((words >> 9 & 0x7F) | (words >> 17 & 0x7F00));
+    return decode_iq2(superblock, nibble_a_lane(FIELD_OF(block_iq2_xs, groups), first), &book_iq2_xs, entries,
+                      signs);
+}
+static const decoder decoder_iq2_xs = {decode_iq2_xs,        indices_iq2_xs,           &book_iq2_xs,
+                                       .offset = IQ2_OFFSET, .max_code = IQ2_MAX_CODE, .group = 16};
+
+INLINE vint indices_iq2_s(const uint8_t *superblock, size_t first) {
+    vint upper = upper_index_bits(nibble_a_lane(FIELD_OF(block_iq2_s, high), first), 2, 2);
+    return index_pair(load_widened(FIELD_OF(block_iq2_s, indices) + 2 * first, 2)) | upper;
+}
+
+INLINE slice decode_iq2_s(const uint8_t *superblock, size_t first, vint entries) {
+    vint signs = load_widened(FIELD_OF(block_iq2_s, signs) + 2 * first, 2);
+    return decode_iq2(superblock, nibble_a_lane(FIELD_OF(block_iq2_s, groups), first), &book_iq2_s, entries,
+                      signs);
+}
+static const decoder decoder_iq2_s = {
+    decode_iq2_s, indices_iq2_s, &book_iq2_s, .offset = IQ2_OFFSET, .max_code = IQ2_MAX_CODE, .group = 16};
+
+INLINE slice decode_iq3_xxs(const uint8_t *superblock, size_t first, vint entries) {
+    (void)entries;
+    static const lane_table offsets = LANE_STEPS(0, 4, 8, 16);
+    vint word = pick(FIELD_OF(block_iq3_xxs, groups), offsets + first, 4);
+    slice out = with_odd_multipliers(splat_half(superblock) * 0.25F, word >> 28);
+    lookup_quads(&book_iq3_xxs, load_int(FIELD_OF(block_iq3_xxs, indices) + 4 * first), splat_int(0), 64,
+                 out.codes);
+    apply_signs(signs_of_word(word, first), 64, out.codes);
+    return out;
+}
+static const decoder decoder_iq3_xxs = {decode_iq3_xxs, .offset = 64, .max_code = 64 + 0x3E, .group = 32};
+
+INLINE slice decode_iq3_s(const uint8_t *superblock, size_t first, vint entries) {
+    (void)entries;
+    static const lane_table shifts = LANE_STEPS(0, 4, 8, 16);
+    const block_iq3_s *block = (const void *)superblock;
+    vint fields = field(splat_int(read_bytes(block->groups, 4)), shifts + first, 0xF);
+    slice out = with_odd_multipliers(splat_half(block->scale), fields);
+    lookup_quads(&book_iq3_s, load_int(block->indices + 4 * first), nibble_a_lane(block->high, first), 16,
+                 out.codes);
+    apply_signs(load_widened(block->signs + 2 * first, 2), 16, out.codes);
+    return out;
+}
+static const decoder decoder_iq3_s = {decode_iq3_s, .offset = 16, .max_code = 16 + 15, .group = 32};

@@ -1,0 +1,64 @@
+/* The decoder contract: how packed weights become integer codes, for every kernel and instruction set.
+ *
+ * A row is read in superblocks of 256 weights, which are one block or several. Lane i of 16 holds weights 16i
+ * to 16i + 15, four in each of four parts. No format scales fewer than 16 weights together, so a lane has one
+ * scale, and a dot product is four byte multiplies and one float multiply for all lanes at once.
+ *
+ * A decoder returns a slice: LANES lanes, from lane number `first` on. */
+#pragma once
+
+#include "kernels/simd/simd.h"
+#include "reference/blocks.h"
+
+enum { SUPERBLOCK = 256, SUPERBLOCK_LANES = 16 };
+
+/* weight = scale * multiplier * (code - offset) - min_scale * min_multiplier, exactly. */
+typedef struct {
+    vint codes[4];
+    vfloat scale, min_scale;
+    vint multiplier, min_multiplier;
+} slice;
+
+typedef struct {
+    /* `entries` is what fetch_entries made of `indices`, for a format that has a `book`. */
+    slice (*decode)(const uint8_t *superblock, size_t first, vint entries);
+    vint (*indices)(const uint8_t *superblock, size_t first);
+    const codebook *book;
+    int offset;   /* 0 or a power of two; 128 if max_code is above 127 */
+    int max_code; /* codes are unsigned */
+    int group;    /* how many weights share scale * multiplier: 16, 32 or 256 */
+    bool has_min; /* then the offset is 0 */
+    bool folds;   /* the scale is the superblock's, and multiplier * (code - offset) fits a signed byte */
+} decoder;
+
+/* A table whose number grows by these steps with bits 0 to 3 of the lane. */
+#define LANE_STEPS(a, b, c, d)                                                                               \
+    {                                                                                                        \
+        0, (a), (b), (a) + (b), (c), (a) + (c), (b) + (c), (a) + (b) + (c), (d), (a) + (d), (b) + (d),       \
+            (a) + (b) + (d), (c) + (d), (a) + (c) + (d), (b) + (c) + (d), (a) + (b) + (c) + (d)              \
+    }
+
+#define EACH_PART(part)                                                                                      \
+    UNROLLED                                                                                                 \
+    for (int part = 0; part < 4; part++)
+
+/* Each lane takes the bits of `mask` after its own shift. */
+INLINE vint field(vint lanes, const uint32_t *shifts, uint32_t mask) {
+    return lanes >> load_int(shifts) & mask;
+}
+
+/* Each lane takes 16 bytes from its offset, and from each of them the bits of `mask` after its shift. */
+INLINE void pick_fields(const uint8_t *from, const uint32_t *offsets, const uint32_t *shifts, uint8_t mask,
+                        vint parts[4]) {
+    pick_16(from, offsets, parts);
+    EACH_PART (part)
+        parts[part] = field(parts[part], shifts, EACH_BYTE(mask));
+}
+
+INLINE slice scaled_by(vfloat scale, vint multiplier) {
+    return (slice){.scale = scale, .multiplier = multiplier, .min_multiplier = splat_int(1)};
+}
+
+/* Tables that several formats share. */
+static const lane_table BYTE_A_PAIR = LANE_STEPS(0, 1, 2, 4);
+static const lane_table NIBBLE_OF_PAIR = LANE_STEPS(4, 0, 0, 0);

@@ -1,0 +1,55 @@
+/* Moves a product's sums to the tokens' vectors, with the bias, gate and residual fused in. */
+#include "kernels/template.h"
+
+INLINE vfloat silu(vfloat x) {
+    vfloat exponent = min_float(splat_float(100), max_float(splat_float(-100), x * -1.44269504F));
+    return x / (1 + power_of_two(exponent));
+}
+
+INLINE void deliver_vector(const delivery *work, size_t token, size_t row, vfloat sums, vfloat gate) {
+    size_t at = work->first + row, count = work->rows - row;
+    float *out = work->out[token] + at;
+    if (work->bias)
+        sums += load_some(work->bias + at, count);
+    if (work->gate_sums)
+        sums *= silu(work->gate_bias ? gate + load_some(work->gate_bias + at, count) : gate);
+    store_some(out, count, work->adds ? sums + load_some(out, count) : sums);
+}
+
+void FOR_THIS_SET(deliver_dot)(const delivery *work) {
+    const float *gates = work->gate_sums ? work->gate_sums : work->sums;
+    for (size_t token = 0; token < work->tokens; token++) {
+        for (size_t row = 0; row < work->rows; row += LANES) {
+            size_t at = token * TILE_ROWS + row, count = work->rows - row;
+            deliver_vector(work, token, row, load_some(work->sums + at, count), load_some(gates + at, count));
+        }
+    }
+}
+
+/* GEMM leaves tokens in the lanes; this puts rows there. */
+INLINE void load_square(const float *sums, vfloat by_token[LANES]) {
+    vfloat square[LANES];
+    UP_TO (i, LANES)
+        square[i] = load_float(sums + i * LANES);
+    transpose(square);
+    UP_TO (i, LANES)
+        by_token[i] = square[i];
+}
+
+void FOR_THIS_SET(deliver_gemm)(const delivery *work) {
+    const delivery local = *work;
+    vfloat sums[LANES], gates[LANES] = {0};
+    for (size_t token = 0; token < local.tokens; token += LANES) {
+        for (size_t row = 0; row < local.rows; row += LANES) {
+            size_t at = token * TILE_ROWS + row * LANES;
+            load_square(local.sums + at, sums);
+            if (local.gate_sums)
+                load_square(local.gate_sums + at, gates);
+            for (size_t i = 0; i < least(LANES, local.tokens - token); i++) {
+                if (token + i + LANES < local.tokens)
+                    PREFETCH(local.out[token + i + LANES], (local.first + row) * sizeof(float), INTO_L2);
+                deliver_vector(&local, token + i, row, sums[i], gates[i]);
+            }
+        }
+    }
+}

@@ -1,0 +1,19 @@
+#include "kernels/kernels.h"
+
+extern const kernel_set mxi_kernels_portable, mxi_kernels_avx2, mxi_kernels_avxvnni, mxi_kernels_avx512,
+    mxi_kernels_dotprod, mxi_kernels_i8mm;
+
+const kernel_set *mxi_kernels(isa_id isa) {
+    static const kernel_set *const sets[ISA_COUNT] = {
+        [ISA_PORTABLE] = &mxi_kernels_portable,
+#if defined(__x86_64__)
+        [ISA_AVX2] = &mxi_kernels_avx2,
+        [ISA_AVXVNNI] = &mxi_kernels_avxvnni,
+        [ISA_AVX512] = &mxi_kernels_avx512,
+#elif defined(__aarch64__)
+        [ISA_DOTPROD] = &mxi_kernels_dotprod,
+        [ISA_I8MM] = &mxi_kernels_i8mm,
+#endif
+    };
+    return sets[isa];
+}

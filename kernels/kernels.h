@@ -1,0 +1,100 @@
+/* The kernels of one instruction set. They never allocate, schedule or fail: the caller hands each a slice of
+ * the work and the memory for it. Buffers that only kernels read must be aligned to 64 bytes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "kernels/isa.h"
+#include "reference/formats.h"
+
+/* The most rows in one call of a matrix kernel, and the most tokens that any set keeps in one vector. */
+enum { TILE_ROWS = 48, MAX_LANES = 16 };
+
+/* Vec-dot gives a token the same bits alone or in a small batch. GEMM unpacks each weight once for many
+ * tokens; its bits do not depend on the batch either, but differ from vec-dot's by rounding. */
+typedef enum { METHOD_DOT, METHOD_GEMM, METHOD_COUNT } method;
+
+typedef enum {
+    INPUT_DOT_BYTES, /* int8, a scale for each 16 */
+    INPUT_DOT_FLOATS,
+    INPUT_GEMM_BYTES,      /* int8, a scale for each 256 */
+    INPUT_GEMM_FINE_BYTES, /* int8, a scale for each 32 */
+    INPUT_GEMM_FLOATS,
+    INPUT_KIND_COUNT
+} input_kind;
+
+/* Activations as a matrix kernel wants them: blocks of `columns` x `tokens`, with all the blocks of the first
+ * columns first. */
+typedef struct {
+    size_t columns, tokens, bytes;
+    /* Makes the block for `count` columns from `first` on of `tokens` rows. Missing columns are zero. */
+    void (*prepare)(const float *const *rows, size_t first, size_t count, void *block);
+} input_layout;
+
+/* Some rows of a matrix, and the tokens to multiply them by. */
+typedef struct {
+    const uint8_t *weights; /* the first row */
+    const uint8_t *end;     /* of the whole matrix: nothing past it is read */
+    size_t rows, row_bytes, columns;
+    const uint8_t *input; /* the first token's first block */
+    size_t input_stride;  /* bytes from there to its next block */
+    size_t tokens;
+} product;
+
+enum { PRODUCT_SCRATCH_BYTES = TILE_ROWS * 448 };
+
+typedef struct {
+    input_kind input;
+    /* `sums` has room for TILE_ROWS floats a token, with tokens rounded up to MAX_LANES. */
+    void (*multiply)(const product *work, float *sums, void *scratch);
+} matrix_kernel;
+
+/* Where a product's sums go: out[token][first + row] = sum + bias, where the first of two products is a gate.
+ */
+typedef struct {
+    const float *sums, *bias;           /* a bias may be NULL, and is indexed like `out` */
+    const float *gate_sums, *gate_bias; /* if not NULL, the result is multiplied by silu(gate) */
+    bool adds;                          /* to what `out` holds */
+    float *const *out;
+    size_t first, rows, tokens;
+} delivery;
+
+/* Keys and values are 16-bit floats in blocks of KV_BLOCK_TOKENS positions of one head: first the values, a
+ * position at a time, and then the keys, a dimension at a time. */
+enum { KV_BLOCK_TOKENS = 64, ATTENTION_PADDING = 64 };
+
+static inline size_t kv_block_bytes(size_t head_size) {
+    return 2 * sizeof(uint16_t) * KV_BLOCK_TOKENS * head_size;
+}
+
+/* One query's running softmax. Start it with `top` at -INFINITY and the rest zero. */
+typedef struct {
+    float weights[MAX_LANES]; /* their sum is that of 2^(score - top) */
+    const float *query;       /* scaled so that scores are base-2 logarithms */
+    float *values;            /* the weighted sum; the head size is rounded up to ATTENTION_PADDING */
+    size_t end;               /* it sees the positions before this one */
+    float top;
+} attention_row;
+
+typedef struct {
+    const input_layout *inputs;                  /* by input_kind */
+    const matrix_kernel *matrices[METHOD_COUNT]; /* by format id */
+    void (*deliver[METHOD_COUNT])(const delivery *work);
+
+    /* out = in / rms(in) * weights */
+    void (*normalize)(const float *in, const float *weights, float epsilon, size_t count, float *out);
+    /* Scales a head, and turns its pairs. `turns` is 2 * pairs cosines and then 2 * pairs signed sines, one
+     * of each for every dimension. */
+    void (*rotate)(float *head, size_t head_size, const float *turns, size_t pairs, bool adjacent,
+                   float scale);
+    void (*store_kv)(void *block, size_t slot, const float *key, const float *value, size_t head_size);
+    /* Adds the block that starts at `position` to rows that all see some of it, in rising order of `end`. A
+     * row's bits do not depend on the others. `next` is worth prefetching, or NULL. */
+    void (*attend)(attention_row *rows, size_t count, const void *block, size_t position, size_t head_size,
+                   const void *next);
+} kernel_set;
+
+/* NULL if this build is for another CPU family. Check the CPU before calling any of its kernels. */
+const kernel_set *mxi_kernels(isa_id isa);

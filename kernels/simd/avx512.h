@@ -1,0 +1,253 @@
+/* AVX-512 with VNNI, VBMI and BITALG: Ice Lake, Zen 4 and later. simd.h describes the operations. */
+#pragma once
+
+#include <immintrin.h>
+
+#define LANES 16
+#define REGISTERS 32
+#define DOT_IS_NATIVE 1
+#define DOT_MAX_CODE 255
+
+#include "kernels/simd/vector.h"
+
+#define M(vector) ((__m512i)(vector))
+
+INLINE vint max_unsigned(vint a, vint b) {
+    return (vint)_mm512_max_epu32(M(a), M(b));
+}
+
+INLINE vint move_bits(vint bytes, vint from, int to) {
+    return (vint)_mm512_rorv_epi32(M(bytes), M(from - (uint32_t)to));
+}
+
+INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) {
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+INLINE vfloat max_float(vfloat a, vfloat b) {
+    return _mm512_max_ps(a, b);
+}
+
+INLINE vfloat min_float(vfloat a, vfloat b) {
+    return _mm512_min_ps(a, b);
+}
+
+INLINE vfloat select_below(vfloat a, vfloat b, vfloat if_below, vfloat otherwise) {
+    return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), otherwise, if_below);
+}
+
+INLINE bool any_above(vfloat values, float limit) {
+    return _mm512_cmp_ps_mask(values, splat_float(limit), _CMP_GT_OQ) != 0;
+}
+
+INLINE float sum_lanes(vfloat values) {
+    return _mm512_reduce_add_ps(values);
+}
+
+INLINE float max_lanes(vfloat values) {
+    return _mm512_reduce_max_ps(values);
+}
+
+/* Transposes the 4 x 4 lanes in each 128-bit quarter. */
+INLINE void transpose_quarters(vfloat rows[4]) {
+    vfloat low01 = _mm512_shuffle_ps(rows[0], rows[1], 0x44),
+           high01 = _mm512_shuffle_ps(rows[0], rows[1], 0xEE);
+    vfloat low23 = _mm512_shuffle_ps(rows[2], rows[3], 0x44),
+           high23 = _mm512_shuffle_ps(rows[2], rows[3], 0xEE);
+    rows[0] = _mm512_shuffle_ps(low01, low23, 0x88);
+    rows[1] = _mm512_shuffle_ps(low01, low23, 0xDD);
+    rows[2] = _mm512_shuffle_ps(high01, high23, 0x88);
+    rows[3] = _mm512_shuffle_ps(high01, high23, 0xDD);
+}
+
+INLINE void transpose(vfloat rows[LANES]) {
+    UNROLLED
+    for (int i = 0; i < 16; i += 4)
+        transpose_quarters(rows + i);
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
+        vfloat *r = rows + i;
+        vfloat low01 = _mm512_shuffle_f32x4(r[0], r[4], 0x44),
+               high01 = _mm512_shuffle_f32x4(r[0], r[4], 0xEE);
+        vfloat low23 = _mm512_shuffle_f32x4(r[8], r[12], 0x44),
+               high23 = _mm512_shuffle_f32x4(r[8], r[12], 0xEE);
+        r[0] = _mm512_shuffle_f32x4(low01, low23, 0x88);
+        r[4] = _mm512_shuffle_f32x4(low01, low23, 0xDD);
+        r[8] = _mm512_shuffle_f32x4(high01, high23, 0x88);
+        r[12] = _mm512_shuffle_f32x4(high01, high23, 0xDD);
+    }
+}
+
+INLINE vfloat load_halves(const void *from) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256(from));
+}
+
+INLINE void store_halves(void *to, vfloat values) {
+    _mm256_storeu_si256(to, _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE vfloat splat_half(const void *from) {
+    return _mm512_cvtph_ps(_mm256_set1_epi16((short)read_bytes(from, 2)));
+}
+
+INLINE vfloat lane_halves(vint halves) {
+    return _mm512_cvtph_ps(_mm512_cvtepi32_epi16(M(halves)));
+}
+
+INLINE vint load_widened(const void *from, int size) {
+    return (vint)(size == 1 ? _mm512_cvtepu8_epi32(_mm_loadu_si128(from))
+                            : _mm512_cvtepu16_epi32(_mm256_loadu_si256(from)));
+}
+
+INLINE __m512i splat_16_bytes(const void *from) {
+    return _mm512_broadcast_i32x4(_mm_loadu_si128(from));
+}
+
+/* Each lane gets four bytes from its offset into the 64 or 128 bytes at `window`. */
+INLINE vint pick_in_window(const uint8_t *window, vint offsets, uint32_t span) {
+    __m512i pattern = M(pick_pattern(offsets, 4));
+    if (span <= 64)
+        return (vint)_mm512_permutexvar_epi8(pattern, M(load_int(window)));
+    return (vint)_mm512_permutex2var_epi8(M(load_int(window)), pattern, M(load_int(window + 64)));
+}
+
+INLINE vint pick(const uint8_t *from, const uint32_t *offsets, int size) {
+    uint32_t span = offsets[15] - offsets[0] + size, kept = size == 4 ? ~0U : (1U << 8 * size) - 1;
+    vint low = load_int(offsets) - offsets[0], high = load_int(offsets) - offsets[8];
+    if (span <= 16)
+        return (vint)_mm512_shuffle_epi8(splat_16_bytes(from + offsets[0]), M(pick_pattern(low, size)));
+    if (span <= 128)
+        return pick_in_window(from + offsets[0], low, span) & kept;
+    span = offsets[7] - offsets[0] + size;
+    return (vint)_mm512_mask_blend_epi32(0xFF00, M(pick_in_window(from + offsets[0], low, span)),
+                                         M(pick_in_window(from + offsets[8], high, span))) &
+           kept;
+}
+
+INLINE void pick_16(const uint8_t *from, const uint32_t *offsets, vint parts[4]) {
+    uint32_t span = offsets[15] - offsets[0] + 16;
+    if (span <= 128) {
+        UNROLLED
+        for (int part = 0; part < 4; part++)
+            parts[part] = pick_in_window(from + offsets[0], load_int(offsets) - offsets[0] + 4 * part, span);
+        return;
+    }
+    vfloat rows[4];
+    UNROLLED
+    for (int i = 0; i < 4; i++) {
+        __m512i row = splat_16_bytes(from + offsets[i]);
+        row = _mm512_inserti32x4(row, _mm_loadu_si128((const void *)(from + offsets[i + 4])), 1);
+        row = _mm512_inserti32x4(row, _mm_loadu_si128((const void *)(from + offsets[i + 8])), 2);
+        rows[i] = (vfloat)_mm512_inserti32x4(row, _mm_loadu_si128((const void *)(from + offsets[i + 12])), 3);
+    }
+    transpose_quarters(rows);
+    memcpy(parts, rows, sizeof rows);
+}
+
+INLINE vint lookup_bytes(const void *table_of_16, vint nibbles) {
+    return (vint)_mm512_shuffle_epi8(splat_16_bytes(table_of_16), M(nibbles));
+}
+
+/* For each byte, the position within its 64 bits of a field of `width` bits: byte i of a lane gets field
+ * first + i of that lane. */
+INLINE __m512i field_positions(uint32_t width, uint32_t first) {
+    uint64_t even_lane = (0x03020100U + EACH_BYTE(first)) * width;
+    return _mm512_set1_epi64((long long)(even_lane | (even_lane + EACH_BYTE(32)) << 32));
+}
+
+INLINE __mmask64 bits_as_mask(vint bits, int part) {
+    return _mm512_bitshuffle_epi64_mask(M(bits), field_positions(1, 4 * part));
+}
+
+INLINE vint choose_bytes(vint bits, int part, vint if_clear, vint if_set) {
+    return (vint)_mm512_mask_mov_epi8(M(if_clear), bits_as_mask(bits, part), M(if_set));
+}
+
+INLINE vint spread_fields(vint fields, int part) {
+    return (vint)_mm512_multishift_epi64_epi8(field_positions(2, 4 * part), M(fields)) & EACH_BYTE(3);
+}
+
+/* Turns two vectors of 16-bit words into one of their low bytes and one of their high bytes, or back. */
+INLINE void exchange_bytes(vint *a, vint *b) {
+    vint low = (*a & 0x00FF00FFU) | (*b << 8 & 0xFF00FF00U);
+    *b = (*a >> 8 & 0x00FF00FFU) | (*b & 0xFF00FF00U);
+    *a = low;
+}
+
+/* Looks up 64 bytes in a table of 256 to 2048. `upper` holds bits 7 to 10 of the indices. */
+INLINE vint lookup_plane(const uint8_t *table, int count, vint low_bits, const __mmask64 upper[4]) {
+    __m512i pending[5];
+    UNROLLED
+    for (int run = 0; run < count / 128; run++) {
+        const uint8_t *at = table + (ptrdiff_t)128 * run;
+        __m512i found = _mm512_permutex2var_epi8(M(load_int(at)), M(low_bits), M(load_int(at + 64)));
+        int depth = __builtin_ctz(~run);
+        UNROLLED
+        for (int bit = 0; bit < depth; bit++)
+            found = _mm512_mask_blend_epi8(upper[bit], pending[bit], found);
+        pending[depth] = found;
+    }
+    return (vint)pending[__builtin_ctz(count / 128)];
+}
+
+/* Gives the packed words for the even bytes of `low_bits` in `even`, and for the odd bytes in `odd`. */
+INLINE void lookup_words(const codebook *book, vint low_bits, const __mmask64 upper[4], vint *even,
+                         vint *odd) {
+    const uint8_t *table = book->packed;
+    /* Hides the address, or the compiler would copy a large table to the stack before the loop. */
+    if (book->count > 512)
+        __asm__ volatile("" : "+r"(table));
+    *even = lookup_plane(table, book->count, low_bits, upper);
+    *odd = lookup_plane(table + book->count, book->count, low_bits, upper);
+    exchange_bytes(even, odd);
+}
+
+INLINE void fetch_entries(const codebook *book, vint *a, vint *b) {
+    exchange_bytes(a, b);
+    __mmask64 upper[4] = {_mm512_movepi8_mask(M(*a))};
+    UNROLLED
+    for (int bit = 0; bit < 3; bit++)
+        upper[bit + 1] = _mm512_test_epi8_mask(M(*b), M(splat_int(EACH_BYTE(1U << bit))));
+    lookup_words(book, *a, upper, a, b);
+}
+
+/* The levels repeat across the table, so the bits above a field need no masking. */
+INLINE void expand_entries(const codebook *book, vint entries, uint32_t times, uint32_t plus, vint parts[4]) {
+    vint levels = splat_int((uint32_t)book->levels * times + EACH_BYTE(plus));
+    UNROLLED
+    for (int part = 0; part < 4; part++) {
+        __m512i fields = _mm512_multishift_epi64_epi8(field_positions(2, 4 * part), M(entries));
+        parts[part] = (vint)_mm512_permutexvar_epi8(fields, M(levels));
+    }
+}
+
+INLINE void lookup_quads(const codebook *book, vint indices, vint ninth_bits, uint32_t plus, vint parts[4]) {
+    __m512i levels = _mm512_set1_epi64((long long)(book->levels + 0x0101010101010101U * plus));
+    __mmask64 upper[4] = {_mm512_movepi8_mask(M(indices)), bits_as_mask(ninth_bits, 0)};
+    vint words[2];
+    lookup_words(book, indices, upper, &words[0], &words[1]);
+    UNROLLED
+    for (int part = 0; part < 4; part++) {
+        __m512i fields = _mm512_multishift_epi64_epi8(field_positions(4, part / 2 * 4), M(words[part % 2]));
+        parts[part] = (vint)_mm512_permutexvar_epi8(fields, levels);
+    }
+}
+
+typedef struct {
+    vint total;
+} dot_sum;
+
+/* Written as assembly because GCC 12 copies the sum to another register around each intrinsic. */
+INLINE void dot_add(dot_sum *sum, vint codes, vint activations, int max_code, int step, int steps) {
+    (void)max_code, (void)step, (void)steps;
+    vint total = sum->total;
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(total) : "v"(codes), "v"(activations));
+    sum->total = total;
+}
+
+INLINE vint dot_words(vint sum, vint a, vint b) {
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
+#undef M

@@ -1,0 +1,142 @@
+/* Plain C with one lane, for any CPU. simd.h describes the operations. */
+#pragma once
+
+#include "reference/floats.h"
+
+#define LANES 1
+#define REGISTERS 16
+#define DOT_IS_NATIVE 0
+#define DOT_MAX_CODE 255
+
+typedef uint32_t vint;
+typedef float vfloat;
+
+#include "kernels/simd/memory.h"
+
+INLINE vfloat to_float(vint signed_value) {
+    return (float)(int32_t)signed_value;
+}
+
+INLINE vint shift_right_signed(vint value, int count) {
+    return (vint)((int32_t)value >> count);
+}
+
+INLINE vint max_unsigned(vint a, vint b) {
+    return a > b ? a : b;
+}
+
+INLINE vint move_bits(vint bytes, vint from, int to) {
+    return bytes >> from << to;
+}
+
+INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) {
+    return a * b + c;
+}
+
+INLINE vfloat select_below(vfloat a, vfloat b, vfloat if_below, vfloat otherwise) {
+    return a < b ? if_below : otherwise;
+}
+
+INLINE vfloat max_float(vfloat a, vfloat b) {
+    return a > b ? a : b;
+}
+
+INLINE vfloat min_float(vfloat a, vfloat b) {
+    return a < b ? a : b;
+}
+
+INLINE bool any_above(vfloat values, float limit) {
+    return values > limit;
+}
+
+INLINE float sum_lanes(vfloat values) {
+    return values;
+}
+
+INLINE float max_lanes(vfloat values) {
+    return values;
+}
+
+INLINE void transpose(vfloat rows[LANES]) {
+    (void)rows;
+}
+
+INLINE vfloat lane_halves(vint halves) {
+    return half_to_float((uint16_t)halves);
+}
+
+INLINE vfloat load_halves(const void *from) {
+    return lane_halves(read_bytes(from, 2));
+}
+
+INLINE vfloat splat_half(const void *from) {
+    return load_halves(from);
+}
+
+INLINE void store_halves(void *to, vfloat values) {
+    uint16_t half = float_to_half(values);
+    memcpy(to, &half, sizeof half);
+}
+
+INLINE vint load_widened(const void *from, int size) {
+    return read_bytes(from, size);
+}
+
+INLINE vint pick(const uint8_t *from, const uint32_t *offsets, int size) {
+    return read_bytes(from + *offsets, size);
+}
+
+INLINE void pick_16(const uint8_t *from, const uint32_t *offsets, vint parts[4]) {
+    memcpy(parts, from + *offsets, 16);
+}
+
+INLINE vint byte_of(vint lane, int index) {
+    return lane >> 8 * index & 0xFF;
+}
+
+INLINE vint lookup_bytes(const void *table_of_16, vint nibbles) {
+    vint found = 0;
+    for (int i = 0; i < 4; i++)
+        found |= (vint)((const uint8_t *)table_of_16)[byte_of(nibbles, i)] << 8 * i;
+    return found;
+}
+
+INLINE vint subtract_bytes(vint a, vint b) {
+    return ((a | EACH_BYTE(0x80)) - (b & EACH_BYTE(0x7F))) ^ (~(a ^ b) & EACH_BYTE(0x80));
+}
+
+INLINE vint multiply_bytes(vint bytes, vint factor_of_lane) {
+    return ((bytes & 0x00FF00FFU) * factor_of_lane & 0x00FF00FFU) |
+           ((bytes & 0xFF00FF00U) * factor_of_lane & 0xFF00FF00U);
+}
+
+INLINE vint bytes_above(vint bytes, uint8_t limit) {
+    vint to_carry = 0x00010001U * (255U - limit);
+    return (((bytes & 0x00FF00FFU) + to_carry) >> 8 & 0x00010001U) |
+           (((bytes >> 8 & 0x00FF00FFU) + to_carry) & 0x01000100U);
+}
+
+INLINE vint choose_bytes(vint bits, int part, vint if_clear, vint if_set) {
+    vint is_set = ((bits >> 4 * part & 0xF) * 0x00204081U & EACH_BYTE(1)) * 0xFF;
+    return (if_clear & ~is_set) | (if_set & is_set);
+}
+
+INLINE void load_entries(const uint8_t *table, const uint16_t *indices, int words, vint *parts) {
+    memcpy(parts, table + (size_t)*indices * 4 * words, (size_t)4 * words);
+}
+
+#include "kernels/simd/by_entry.h"
+
+typedef struct {
+    vint total;
+} dot_sum;
+
+INLINE void dot_add(dot_sum *sum, vint codes, vint activations, int max_code, int step, int steps) {
+    (void)max_code, (void)step, (void)steps;
+    for (int i = 0; i < 4; i++)
+        sum->total += byte_of(codes, i) * (vint)(int8_t)byte_of(activations, i);
+}
+
+INLINE vint dot_words(vint sum, vint a, vint b) {
+    return sum + (vint)((int16_t)a * (int16_t)b) + (vint)((int16_t)(a >> 16) * (int16_t)(b >> 16));
+}

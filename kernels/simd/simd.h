@@ -1,0 +1,119 @@
+/* The vector operations that every decoder and kernel is written in. The build picks one instruction set with
+ * a SIMD_ macro; each header defines everything that is declared here.
+ *
+ * A vint is LANES 32-bit lanes, which some operations see as four bytes each, and a vfloat is LANES floats.
+ * C's operators work on both. The portable set has one lane, so it is plain C. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define INLINE static inline __attribute__((always_inline, unused))
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLLED_BY(count) PRAGMA(GCC unroll count)
+#define UNROLLED UNROLLED_BY(64)
+#define ROLLED UNROLLED_BY(1)
+
+#define EACH_BYTE(byte) (0x01010101U * (byte))
+
+/* One number for each 16 weights of a superblock. Operations take a pointer to the first lane's number. It is
+ * known when compiling, so each operation picks the cheapest instructions for its pattern. */
+typedef uint32_t lane_table[16];
+
+/* A table of `count` entries, plain and packed, whose values are all among `levels`. */
+typedef struct {
+    const uint8_t *entries, *packed;
+    int count;
+    uint64_t levels; /* a byte each, ascending from the low byte */
+} codebook;
+
+/* Each header also defines:
+ *   REGISTERS        how many vector registers there are
+ *   DOT_IS_NATIVE    whether one instruction adds four byte products to a lane
+ *   DOT_MAX_CODE     the largest unsigned code that dot_add multiplies exactly */
+#if defined(SIMD_AVX512)
+#include "kernels/simd/avx512.h"
+#elif defined(SIMD_AVX2) || defined(SIMD_AVXVNNI)
+#include "kernels/simd/avx2.h"
+#elif defined(SIMD_DOTPROD) || defined(SIMD_I8MM)
+#include "kernels/simd/neon.h"
+#else
+#include "kernels/simd/portable.h"
+#endif
+
+/* NOLINTBEGIN(readability-redundant-declaration): this list is the contract. */
+
+INLINE vint splat_int(uint32_t value);
+INLINE vfloat splat_float(float value);
+INLINE vint load_int(const void *from);
+INLINE vfloat load_float(const void *from);
+INLINE void store_int(void *to, vint value);
+INLINE void store_float(void *to, vfloat value);
+
+INLINE vint as_int(vfloat value);
+INLINE vfloat as_float(vint bits);
+INLINE vfloat to_float(vint signed_value);
+INLINE vint shift_right_signed(vint value, int count);
+INLINE vint max_unsigned(vint a, vint b);
+/* Moves bit `from` of each byte to bit `to`, with the bits above it. The caller masks the others away. */
+INLINE vint move_bits(vint bytes, vint from, int to);
+
+/* a * b + c */
+INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c);
+/* Both return `b` if either is NaN. */
+INLINE vfloat max_float(vfloat a, vfloat b);
+INLINE vfloat min_float(vfloat a, vfloat b);
+/* a < b ? if_below : otherwise */
+INLINE vfloat select_below(vfloat a, vfloat b, vfloat if_below, vfloat otherwise);
+INLINE bool any_above(vfloat values, float limit);
+INLINE float sum_lanes(vfloat values);
+INLINE float max_lanes(vfloat values);
+INLINE void transpose(vfloat rows[LANES]);
+
+/* 16-bit floats: LANES of them in memory, one in memory, or one in the low half of each lane. */
+INLINE vfloat load_halves(const void *from);
+INLINE void store_halves(void *to, vfloat values);
+INLINE vfloat splat_half(const void *from);
+INLINE vfloat lane_halves(vint halves);
+
+/* LANES integers of `size` bytes, one to a lane. */
+INLINE vint load_widened(const void *from, int size);
+
+/* The next two may read READ_SLACK bytes past those that they return. In every aligned run of 4, 8 or 16
+ * offsets the first is the least and the last the greatest. */
+enum { READ_SLACK = 128 };
+
+/* Each lane gets the `size` bytes (1, 2 or 4) at its offset, zero-extended. Where four lanes span more than
+ * 16 bytes, lanes 2i and 2i + 1 have the same offset. */
+INLINE vint pick(const uint8_t *from, const uint32_t *offsets, int size);
+/* Each lane gets the 16 bytes at its offset, four in each of `parts`. */
+INLINE void pick_16(const uint8_t *from, const uint32_t *offsets, vint parts[4]);
+
+/* Operations on each byte. */
+INLINE vint lookup_bytes(const void *table_of_16, vint nibbles);
+INLINE vint subtract_bytes(vint a, vint b);
+INLINE vint multiply_bytes(vint bytes, vint factor_of_lane); /* modulo 256; the factor is below 256 */
+INLINE vint bytes_above(vint bytes, uint8_t limit);          /* 1 or 0 */
+/* Byte i of a lane follows bit 4 * part + i of that lane of `bits`. */
+INLINE vint choose_bytes(vint bits, int part, vint if_clear, vint if_set);
+/* Byte i of a lane is its 2-bit field number 4 * part + i. */
+INLINE vint spread_fields(vint fields, int part);
+
+/* Codebooks of 8-value entries. A lane holds two 16-bit indices. fetch_entries turns two vectors of them into
+ * the set's own form, which is cheapest for two at once; expand_entries gives value * times + plus. */
+INLINE void fetch_entries(const codebook *book, vint *a, vint *b);
+INLINE void expand_entries(const codebook *book, vint entries, uint32_t times, uint32_t plus, vint parts[4]);
+/* Codebooks of 4-value entries. A lane holds four index bytes, and their ninth bits in the low bits of
+ * `ninth_bits`. It gives value + plus. */
+INLINE void lookup_quads(const codebook *book, vint indices, vint ninth_bits, uint32_t plus, vint parts[4]);
+
+/* Adds to each lane the products of its four codes and four activations (within +-127). The sum is whole
+ * after steps 0 to steps - 1, a power of two. Codes are unsigned up to `max_code`, or signed if that is above
+ * DOT_MAX_CODE. */
+INLINE void dot_add(dot_sum *sum, vint codes, vint activations, int max_code, int step, int steps);
+/* Adds to each lane the products of its two signed 16-bit halves. */
+INLINE vint dot_words(vint sum, vint a, vint b);
+
+/* NOLINTEND(readability-redundant-declaration) */

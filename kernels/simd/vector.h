@@ -1,0 +1,39 @@
+/* The operations that the compiler's vector types give every SIMD instruction set. Included once LANES is
+ * defined. */
+#pragma once
+
+#define VECTOR_OF(type) type __attribute__((vector_size(4 * LANES)))
+typedef VECTOR_OF(uint32_t) vint;
+typedef VECTOR_OF(float) vfloat;
+typedef VECTOR_OF(int32_t) vsigned;
+typedef VECTOR_OF(uint16_t) vwords;
+typedef VECTOR_OF(uint8_t) vbytes;
+
+#include "kernels/simd/memory.h"
+
+INLINE vfloat to_float(vint signed_value) {
+    return __builtin_convertvector((vsigned)signed_value, vfloat);
+}
+
+INLINE vint shift_right_signed(vint value, int count) {
+    return (vint)((vsigned)value >> count);
+}
+
+INLINE vint subtract_bytes(vint a, vint b) {
+    return (vint)((vbytes)a - (vbytes)b);
+}
+
+INLINE vint multiply_bytes(vint bytes, vint factor_of_lane) {
+    vwords factor = (vwords)(factor_of_lane | factor_of_lane << 16);
+    return ((vint)((vwords)bytes * factor) & 0x00FF00FFU) | (vint)((vwords)(bytes & 0xFF00FF00U) * factor);
+}
+
+INLINE vint bytes_above(vint bytes, uint8_t limit) {
+    return (vint)((vbytes)bytes > limit) & EACH_BYTE(1);
+}
+
+/* The byte shuffle that takes `size` bytes from each lane's offset. Indices from 128 up give zero. */
+INLINE vint pick_pattern(vint offsets, int size) {
+    uint32_t kept = size == 4 ? ~0U : (1U << 8 * size) - 1;
+    return ((offsets * EACH_BYTE(1) + 0x03020100U) & kept) | (EACH_BYTE(0x80) & ~kept);
+}

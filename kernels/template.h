@@ -1,0 +1,68 @@
+/* What the templates share. Each is compiled once for every instruction set, with SIMD_NAME set to its name.
+ */
+#pragma once
+
+#include "kernels/kernels.h"
+#include "kernels/simd/simd.h"
+
+#define JOIN_NAME(name, set) mxi_##name##_##set
+#define EXPAND_NAME(name, set) JOIN_NAME(name, set)
+#define FOR_THIS_SET(name) EXPAND_NAME(name, SIMD_NAME)
+
+extern const input_layout FOR_THIS_SET(inputs)[INPUT_KIND_COUNT];
+extern const matrix_kernel FOR_THIS_SET(dot)[FORMAT_ID_LIMIT], FOR_THIS_SET(gemm)[FORMAT_ID_LIMIT];
+void FOR_THIS_SET(deliver_dot)(const delivery *work);
+void FOR_THIS_SET(deliver_gemm)(const delivery *work);
+void FOR_THIS_SET(normalize)(const float *in, const float *weights, float epsilon, size_t count, float *out);
+void FOR_THIS_SET(rotate)(float *head, size_t head_size, const float *turns, size_t pairs, bool adjacent,
+                          float scale);
+void FOR_THIS_SET(store_kv)(void *block, size_t slot, const float *key, const float *value, size_t head_size);
+void FOR_THIS_SET(attend)(attention_row *rows, size_t count, const void *block, size_t position,
+                          size_t head_size, const void *next);
+
+#define UP_TO(index, count)                                                                                  \
+    UNROLLED                                                                                                 \
+    for (size_t index = 0; index < (count); index++)
+
+enum { LINE_BYTES = 64 };
+
+INLINE size_t least(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+/* A prefetch never faults, so the address may lie past any object. */
+#define PREFETCH(base, offset, locality)                                                                     \
+    __builtin_prefetch((const void *)((uintptr_t)(base) + (offset)), 0, locality)
+enum { INTO_L2 = 2, INTO_L1 = 3 };
+
+/* The first `count` floats, or a whole vector if there are more, with zeros after them. */
+INLINE vfloat load_some(const float *from, size_t count) {
+    if (count >= LANES)
+        return load_float(from);
+    float some[LANES] = {0};
+    memcpy(some, from, count * sizeof(float));
+    return load_float(some);
+}
+
+INLINE void store_some(float *to, size_t count, vfloat values) {
+    if (count >= LANES) {
+        store_float(to, values);
+        return;
+    }
+    float some[LANES];
+    store_float(some, values);
+    memcpy(to, some, count * sizeof(float));
+}
+
+/* Adding this rounds a small float to an integer, which is then the low bits of the sum. */
+#define ROUNDER 12582912.0F
+
+/* 2^x to 2e-7, for x from -126 to 127. */
+INLINE vfloat power_of_two(vfloat x) {
+    static const float series[] = {1.3276471e-3F, 9.6755413e-3F, 5.5507133e-2F,
+                                   2.4022120e-1F, 6.9314697e-1F, 1.0000001F};
+    vfloat rounded = x + ROUNDER, fraction = x - (rounded - ROUNDER), power = splat_float(series[0]);
+    UP_TO (i, 5)
+        power = multiply_add(power, fraction, splat_float(series[i + 1]));
+    return power * as_float((as_int(rounded) + 127) << 23);
+}

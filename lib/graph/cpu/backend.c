@@ -1,0 +1,139 @@
+/* The CPU back end: walks a pass's ops and their steps for the scheduler. */
+#include "lib/graph/backend.h"
+
+#include <string.h>
+
+#include "lib/base/arithmetic.h"
+#include "lib/base/error.h"
+#include "lib/graph/cpu/scheduler.h"
+#include "lib/graph/cpu/steps.h"
+
+/* Bounds the scratch memory of a multiply outside a pass. */
+enum { MULTIPLY_TOKENS = 512 };
+
+struct executor {
+    workspace space;
+    scheduler *scheduler;
+    const segment *segments;
+    const op *current;
+    size_t planned_ops, step, tiles[MAX_STEPS];
+};
+
+static const op_steps *steps_of(const op *current) {
+    static const op_steps *const steps[] = {
+        [OP_EMBED] = &mxi_embed_steps, [OP_PROJECT] = &mxi_project_steps, [OP_ATTEND] = &mxi_attend_steps};
+    return steps[current->kind];
+}
+
+static size_t next_step(void *work) {
+    executor *self = work;
+    const graph *model = self->space.graph;
+    do {
+        if (++self->step < MAX_STEPS)
+            continue;
+        if (self->planned_ops == model->op_count)
+            return 0;
+        self->current = &model->ops[self->planned_ops++];
+        self->step = 0;
+        memset(self->tiles, 0, sizeof self->tiles);
+        steps_of(self->current)->plan(&self->space, self->current, self->tiles);
+    } while (self->tiles[self->step] == 0);
+    return self->tiles[self->step];
+}
+
+static void run_tile(void *work, size_t tile, size_t thread) {
+    const executor *self = work;
+    steps_of(self->current)->run[self->step](&self->space, self->current, tile, thread);
+}
+
+static mxn_status begin_with_values(executor *self, const pass *work, value_buffer *values,
+                                    mxn_error *error) {
+    mxi_workspace_count(&self->space, work);
+    scratch_size most = {0};
+    for (const op *current = work->graph->ops; current < work->graph->ops + work->graph->op_count;
+         current++) {
+        scratch_size size =
+            steps_of(current)->scratch ? steps_of(current)->scratch(&self->space, current) : most;
+        most = (scratch_size){max_size(most.shared, size.shared), max_size(most.own, size.own)};
+    }
+    if (!mxi_workspace_fill(&self->space, work, most, values))
+        return FAIL_MEMORY(error, "the activations of a pass");
+    self->segments = work->segments;
+    self->planned_ops = 0;
+    self->step = MAX_STEPS;
+    mxi_scheduler_begin(self->scheduler, &(schedule){next_step, run_tile, self});
+    return MXN_OK;
+}
+
+static mxn_status begin(executor *self, const pass *work, mxn_error *error) {
+    return begin_with_values(self, work, NULL, error);
+}
+
+static bool run(executor *self, int64_t deadline) {
+    return mxi_scheduler_run(self->scheduler, deadline);
+}
+
+static bool is_finite(const executor *self, size_t segment_index) {
+    for (const row *at = self->space.rows; at < self->space.rows + self->space.row_count; at++)
+        if (at->segment == self->segments + segment_index && at->has_bad_logit)
+            return false;
+    return true;
+}
+
+static mxn_status multiply(executor *self, isa_id isa, const matrix *weights, const float *input,
+                           size_t count, bool is_prompt, float *output, mxn_error *error) {
+    matrix slot = *weights;
+    op only = {.kind = OP_PROJECT, .project = {.in = 0, .count = 1, .projections = {{.out = 1}}}};
+    graph model = {.ops = &only, .op_count = 1, .matrices = &slot, .matrix_count = 1};
+    for (size_t done = 0; done < count; done += MULTIPLY_TOKENS) {
+        segment part = {.count = min_size(MULTIPLY_TOKENS, count - done), .is_prompt = is_prompt};
+        value_buffer values[] = {{(float *)input + done * slot.columns, slot.columns},
+                                 {output + done * slot.rows, slot.rows}};
+        TRY(begin_with_values(self, &(pass){&model, isa, &part, 1}, values, error));
+        run(self, NO_DEADLINE);
+    }
+    return MXN_OK;
+}
+
+static void destroy(executor *self) {
+    if (!self)
+        return;
+    mxi_scheduler_destroy(self->scheduler);
+    mxi_release(&self->space.allocator, self->space.memory);
+    mxi_release(&self->space.allocator, self);
+}
+
+static mxn_status create(const allocator *from, size_t threads, executor **made, mxn_error *error) {
+    executor *self = mxi_allocate(from, 1, sizeof *self);
+    if (!self)
+        return FAIL_MEMORY(error, "the executor");
+    *self = (executor){.space = {.allocator = *from, .threads = threads}};
+    mxn_status status = mxi_scheduler_create(from, threads, &self->scheduler, error);
+    if (status == MXN_OK)
+        *made = self;
+    else
+        destroy(self);
+    return status;
+}
+
+static size_t page_bytes(const layer_state *state) {
+    return state->kv_heads * kv_block_bytes(state->head_size);
+}
+
+static void *allocate_page(const allocator *from, size_t bytes) {
+    return mxi_allocate(from, 1, bytes);
+}
+
+static void copy_page(void *to, const void *from, size_t bytes) {
+    memcpy(to, from, bytes);
+}
+
+const backend mxi_cpu_backend = {
+    .pages = {page_bytes, allocate_page, mxi_release, copy_page},
+    .create = create,
+    .destroy = destroy,
+    .begin = begin,
+    .run = run,
+    .is_finite = is_finite,
+    .multiply = multiply,
+};

@@ -1,0 +1,34 @@
+/* Starts each row: its token's embedding, and the turns of its position. */
+#include <math.h>
+
+#include "lib/graph/cpu/steps.h"
+
+static void compute_turns(const rope *encoding, size_t position, float *turns) {
+    float *cosines = turns, *sines = turns + 2 * encoding->pairs;
+    for (size_t pair = 0; pair < encoding->pairs; pair++) {
+        size_t first = encoding->pairing == ROPE_ADJACENT ? 2 * pair : pair;
+        size_t second = first + (encoding->pairing == ROPE_ADJACENT ? 1 : encoding->pairs);
+        double angle = (double)position * encoding->frequencies[pair];
+        cosines[first] = cosines[second] = (float)cos(angle) * encoding->amplitude;
+        sines[second] = (float)sin(angle) * encoding->amplitude;
+        sines[first] = -sines[second];
+    }
+}
+
+static void start_row(const workspace *space, const op *current, size_t index, size_t thread) {
+    (void)thread;
+    const matrix *table = &space->graph->matrices[current->embed.table];
+    const uint8_t *packed =
+        table->data + (size_t)space->rows[index].token * packed_bytes(table->format, table->columns);
+    table->format->dequantize(packed, table->columns / table->format->block_weights,
+                              row_of(&space->values[current->embed.out], index));
+    for (size_t i = 0; i < space->graph->rope_count; i++)
+        compute_turns(&space->graph->ropes[i], space->rows[index].position, row_of(&space->turns[i], index));
+}
+
+static void plan(const workspace *space, const op *current, size_t tiles[MAX_STEPS]) {
+    (void)current;
+    tiles[0] = space->row_count;
+}
+
+const op_steps mxi_embed_steps = {plan, {start_row}, NULL};

@@ -1,0 +1,225 @@
+/* Matrix multiplies: one step prepares the input for the kernels, and one multiplies tiles of rows by it. */
+#include <math.h>
+
+#include "lib/base/arithmetic.h"
+#include "lib/graph/cpu/steps.h"
+
+enum {
+    PREPARE_COLUMNS = 1024, /* in one tile of GEMM's input, unless a norm needs the whole width */
+    MAX_TILE_TOKENS = 512,
+    TOKEN_RUN = 64,      /* GEMM's tokens are shared out in these, which fill its widest micro-kernel */
+    TILES_A_THREAD = 12, /* enough that the last tile of a step is a small part of it */
+};
+
+/* The rows that one method multiplies. */
+typedef struct {
+    const row_list *list;
+    size_t block_tokens, token_blocks, column_runs;
+    uint8_t *inputs[INPUT_KIND_COUNT]; /* NULL unless a matrix wants that kind */
+    float **out[MAX_PROJECTIONS];      /* for each of the list's rows */
+} batch;
+
+typedef struct {
+    batch batches[METHOD_COUNT];
+    size_t columns, token_parts, part_tokens;
+    size_t first_tile[MAX_PROJECTIONS + 1];
+} project_plan;
+
+typedef struct {
+    float *normalized, *sums, *gate_sums;
+    void *panel;
+} own_memory;
+
+static const matrix *matrix_of(const workspace *space, const project_op *project, size_t index) {
+    return &space->graph->matrices[project->projections[index].weights];
+}
+
+static const matrix_kernel *kernel_of(const workspace *space, const matrix *weights, method how) {
+    return &space->kernels->matrices[how][weights->format->id];
+}
+
+static size_t output_count(const project_op *project) {
+    return project->combine == COMBINE_SWIGLU ? 1 : project->count;
+}
+
+static size_t padded_width(size_t columns) {
+    return round_up(columns, MAX_LANES) + MAX_LANES;
+}
+
+static own_memory carve_own(carver *from, size_t columns_to_normalize) {
+    own_memory own;
+    own.panel = mxi_carve(from, 1, PRODUCT_SCRATCH_BYTES);
+    CARVE(from, own.sums, (size_t)TILE_ROWS * MAX_TILE_TOKENS);
+    CARVE(from, own.gate_sums, (size_t)TILE_ROWS * MAX_TILE_TOKENS);
+    CARVE(from, own.normalized, MAX_LANES * padded_width(columns_to_normalize));
+    return own;
+}
+
+static void carve_batch(const workspace *space, const project_op *project, size_t columns, method how,
+                        carver *from, batch *rows) {
+    bool is_carved[INPUT_KIND_COUNT] = {0};
+    for (size_t i = 0; i < project->count; i++) {
+        input_kind kind = kernel_of(space, matrix_of(space, project, i), how)->input;
+        const input_layout *layout = &space->kernels->inputs[kind];
+        rows->block_tokens = layout->tokens;
+        rows->token_blocks = divide_up(rows->list->count, layout->tokens);
+        if (!is_carved[kind])
+            rows->inputs[kind] =
+                mxi_carve(from, divide_up(columns, layout->columns), rows->token_blocks * layout->bytes);
+        is_carved[kind] = true;
+        CARVE(from, rows->out[i], rows->list->count);
+    }
+    rows->column_runs =
+        how == METHOD_GEMM && !project->norm.weights ? divide_up(columns, PREPARE_COLUMNS) : 1;
+}
+
+static void carve_shared(const workspace *space, const op *current, carver *from, project_plan *plan) {
+    mxi_carve(from, 1, sizeof *plan);
+    *plan = (project_plan){.columns = matrix_of(space, &current->project, 0)->columns};
+    for (method how = 0; how < METHOD_COUNT; how++) {
+        plan->batches[how].list = &space->lists[current->outputs_only][how];
+        if (plan->batches[how].list->count > 0)
+            carve_batch(space, &current->project, plan->columns, how, from, &plan->batches[how]);
+    }
+}
+
+static scratch_size scratch(const workspace *space, const op *current) {
+    carver shared = {0}, own = {0};
+    project_plan plan;
+    carve_shared(space, current, &shared, &plan);
+    carve_own(&own, current->project.norm.weights ? plan.columns : 0);
+    return (scratch_size){shared.used, own.used};
+}
+
+static size_t prepare_tiles(const batch *rows) {
+    return rows->token_blocks * rows->column_runs;
+}
+
+static void plan(const workspace *space, const op *current, size_t tiles[MAX_STEPS]) {
+    const project_op *project = &current->project;
+    project_plan *plan = (project_plan *)space->shared_scratch;
+    carve_shared(space, current, &(carver){space->shared_scratch, 0}, plan);
+    size_t outputs = output_count(project), tokens = 0;
+    for (const batch *rows = plan->batches; rows < plan->batches + METHOD_COUNT; rows++) {
+        tiles[0] += prepare_tiles(rows);
+        tokens = max_size(tokens, rows->list->count);
+        for (size_t i = 0; i < outputs; i++) {
+            value_id out = project->projections[i].out;
+            for (size_t t = 0; t < rows->list->count; t++) {
+                size_t index = rows->list->rows[t];
+                rows->out[i][t] =
+                    out == VALUE_LOGITS ? space->rows[index].logits : row_of(&space->values[out], index);
+            }
+        }
+    }
+    if (tokens == 0)
+        return;
+    for (size_t i = 0; i < outputs; i++)
+        plan->first_tile[i + 1] =
+            plan->first_tile[i] + divide_up(matrix_of(space, project, i)->rows, TILE_ROWS);
+    size_t wanted_parts = divide_up(TILES_A_THREAD * space->threads, plan->first_tile[outputs]);
+    plan->part_tokens = min_size(round_up(divide_up(tokens, wanted_parts), TOKEN_RUN), MAX_TILE_TOKENS);
+    plan->token_parts = divide_up(tokens, plan->part_tokens);
+    tiles[1] = plan->first_tile[outputs] * plan->token_parts;
+}
+
+static void prepare(const workspace *space, const op *current, size_t tile, size_t thread) {
+    const project_op *project = &current->project;
+    const project_plan *plan = (const project_plan *)space->shared_scratch;
+    const batch *rows = plan->batches;
+    for (; tile >= prepare_tiles(rows); rows++)
+        tile -= prepare_tiles(rows);
+    size_t token_block = tile / rows->column_runs;
+    size_t first = tile % rows->column_runs * PREPARE_COLUMNS;
+    size_t end = rows->column_runs == 1 ? plan->columns : min_size(plan->columns, first + PREPARE_COLUMNS);
+    carver scratch = own_scratch_of(space, thread);
+    float *normalized = carve_own(&scratch, 0).normalized;
+
+    const float *in[MAX_LANES];
+    for (size_t lane = 0, token = token_block * rows->block_tokens; lane < rows->block_tokens;
+         lane++, token++) {
+        in[lane] =
+            token < rows->list->count ? row_of(&space->values[project->in], rows->list->rows[token]) : in[0];
+        if (token < rows->list->count && project->norm.weights) {
+            float *out = normalized + lane * padded_width(plan->columns);
+            space->kernels->normalize(in[lane], project->norm.weights, project->norm.epsilon, plan->columns,
+                                      out);
+            in[lane] = out;
+        }
+    }
+    for (input_kind kind = 0; kind < INPUT_KIND_COUNT; kind++) {
+        const input_layout *layout = &space->kernels->inputs[kind];
+        for (size_t column = first; rows->inputs[kind] && column < end; column += layout->columns) {
+            size_t block = column / layout->columns * rows->token_blocks + token_block;
+            layout->prepare(in, column, min_size(layout->columns, end - column),
+                            rows->inputs[kind] + block * layout->bytes);
+        }
+    }
+}
+
+static void multiply_tile(const workspace *space, const matrix *weights, method how, const batch *rows,
+                          size_t first_token, const delivery *place, float *sums, void *panel) {
+    const matrix_kernel *kernel = kernel_of(space, weights, how);
+    size_t row_bytes = packed_bytes(weights->format, weights->columns);
+    size_t block_bytes = space->kernels->inputs[kernel->input].bytes;
+    product work = {
+        .weights = weights->data + place->first * row_bytes,
+        .end = weights->data + weights->rows * row_bytes,
+        .rows = place->rows,
+        .row_bytes = row_bytes,
+        .columns = weights->columns,
+        .input = rows->inputs[kernel->input] + first_token / rows->block_tokens * block_bytes,
+        .input_stride = rows->token_blocks * block_bytes,
+        .tokens = place->tokens,
+    };
+    kernel->multiply(&work, sums, panel);
+}
+
+static void mark_bad_logits(const workspace *space, const size_t *indices, const delivery *done) {
+    for (size_t t = 0; t < done->tokens; t++) {
+        int bad = 0;
+        for (size_t i = 0; i < done->rows; i++)
+            bad |= !isfinite(done->out[t][done->first + i]);
+        if (bad)
+            space->rows[indices[t]].has_bad_logit = true;
+    }
+}
+
+static void multiply(const workspace *space, const op *current, size_t tile, size_t thread) {
+    const project_op *project = &current->project;
+    const project_plan *plan = (const project_plan *)space->shared_scratch;
+    size_t row_tiles = plan->first_tile[output_count(project)];
+    size_t first_token = tile / row_tiles * plan->part_tokens, output = 0;
+    for (tile %= row_tiles; tile >= plan->first_tile[output + 1];)
+        output++;
+    bool is_gated = project->combine == COMBINE_SWIGLU;
+    const matrix *weights = matrix_of(space, project, output + is_gated);
+    carver scratch = own_scratch_of(space, thread);
+    own_memory own = carve_own(&scratch, 0);
+    delivery place = {
+        .sums = own.sums,
+        .bias = project->projections[output + is_gated].bias,
+        .gate_sums = is_gated ? own.gate_sums : NULL,
+        .gate_bias = project->projections[0].bias,
+        .adds = project->combine == COMBINE_ADD,
+        .first = (tile - plan->first_tile[output]) * TILE_ROWS,
+    };
+    place.rows = min_size(TILE_ROWS, weights->rows - place.first);
+
+    for (method how = 0; how < METHOD_COUNT; how++) {
+        const batch *rows = &plan->batches[how];
+        if (first_token >= rows->list->count)
+            continue;
+        place.out = rows->out[output] + first_token;
+        place.tokens = min_size(plan->part_tokens, rows->list->count - first_token);
+        if (is_gated)
+            multiply_tile(space, matrix_of(space, project, 0), how, rows, first_token, &place, own.gate_sums,
+                          own.panel);
+        multiply_tile(space, weights, how, rows, first_token, &place, own.sums, own.panel);
+        space->kernels->deliver[how](&place);
+        if (project->projections[output].out == VALUE_LOGITS)
+            mark_bad_logits(space, rows->list->rows + first_token, &place);
+    }
+}
+
+const op_steps mxi_project_steps = {plan, {prepare, multiply}, scratch};

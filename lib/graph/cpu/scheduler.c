@@ -1,0 +1,141 @@
+#include "lib/graph/cpu/scheduler.h"
+
+#include <stdatomic.h>
+
+#include "lib/base/error.h"
+#include "lib/base/workers.h"
+#include "lib/graph/backend.h"
+
+/* The tiles from the low half up to the high half. Taking a tile also acquires its step's plan. */
+typedef _Atomic uint64_t tile_range;
+
+/* Only the planner fills `given`, and only the owner fills `stolen`. */
+typedef struct {
+    _Alignas(CACHE_LINE) tile_range given;
+    tile_range stolen;
+} share;
+
+struct scheduler {
+    allocator allocator;
+    workers *team;
+    size_t threads;
+    schedule steps;
+    int64_t deadline;
+    bool has_started;
+    atomic_bool is_done, must_stop;
+    _Alignas(CACHE_LINE) atomic_size_t unfinished;
+    share shares[];
+};
+
+static uint64_t range_of(uint64_t first, uint64_t end) {
+    return first | end << 32;
+}
+
+/* Takes the first tile of the owner's range, or the second half of another's. Returns the empty range if
+ * there is none. */
+static uint64_t take(tile_range *from, bool is_owner) {
+    uint64_t range = atomic_load_explicit(from, memory_order_relaxed);
+    for (;;) {
+        uint64_t first = (uint32_t)range, end = range >> 32;
+        if (first == end)
+            return 0;
+        uint64_t cut = is_owner ? first + 1 : (first + end) / 2;
+        uint64_t front = range_of(first, cut), back = range_of(cut, end);
+        if (atomic_compare_exchange_weak(from, &range, is_owner ? back : front))
+            return is_owner ? front : back;
+    }
+}
+
+static bool claim(scheduler *self, size_t thread, size_t *tile) {
+    for (size_t i = 0; i < self->threads; i++) {
+        share *from = &self->shares[thread + i < self->threads ? thread + i : thread + i - self->threads];
+        uint64_t range = take(&from->stolen, i == 0);
+        if (!range)
+            range = take(&from->given, i == 0);
+        if (range) {
+            *tile = (uint32_t)range;
+            if (i > 0)
+                atomic_store_explicit(&self->shares[thread].stolen, range + 1, memory_order_release);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void start_next_step(scheduler *self, size_t thread) {
+    size_t tiles = self->steps.next_step(self->steps.work);
+    /* Handing out a lone tile would take longer than most such tiles do. */
+    for (; tiles == 1 && self->deadline == NO_DEADLINE; tiles = self->steps.next_step(self->steps.work))
+        self->steps.run_tile(self->steps.work, 0, thread);
+    if (tiles == 0) {
+        self->is_done = true;
+        self->must_stop = true;
+        return;
+    }
+    atomic_store_explicit(&self->unfinished, tiles, memory_order_relaxed);
+    for (size_t i = 0; i < self->threads; i++) {
+        uint64_t first = tiles * i / self->threads, end = tiles * (i + 1) / self->threads;
+        /* The step may be over once its last tile is out, so an empty range must not be written. */
+        if (first < end)
+            atomic_store_explicit(&self->shares[i].given, range_of(first, end), memory_order_release);
+    }
+}
+
+static void work(void *argument, size_t thread) {
+    scheduler *self = argument;
+    if (thread == 0 && !self->has_started) {
+        self->has_started = true;
+        start_next_step(self, thread);
+    }
+    for (unsigned turns = 0; !self->must_stop;) {
+        size_t finished = 0;
+        for (size_t tile; !self->must_stop && claim(self, thread, &tile); finished++) {
+            self->steps.run_tile(self->steps.work, tile, thread);
+            if (self->deadline != NO_DEADLINE && mxi_now() >= self->deadline)
+                self->must_stop = true;
+        }
+        if (finished == 0) {
+            mxi_spin(&turns);
+            continue;
+        }
+        turns = 0;
+        if (atomic_fetch_sub(&self->unfinished, finished) == finished)
+            start_next_step(self, thread);
+    }
+}
+
+mxn_status mxi_scheduler_create(const allocator *from, size_t threads, scheduler **made, mxn_error *error) {
+    scheduler *self = mxi_allocate_zeroed(from, 1, sizeof *self + threads * sizeof(share));
+    if (!self)
+        return FAIL_MEMORY(error, "the scheduler");
+    self->allocator = *from;
+    self->threads = threads;
+    mxn_status status = mxi_workers_create(from, threads, &self->team, error);
+    if (status == MXN_OK)
+        *made = self;
+    else
+        mxi_release(from, self);
+    return status;
+}
+
+void mxi_scheduler_destroy(scheduler *self) {
+    if (!self)
+        return;
+    mxi_workers_destroy(self->team);
+    mxi_release(&self->allocator, self);
+}
+
+void mxi_scheduler_begin(scheduler *self, const schedule *steps) {
+    self->steps = *steps;
+    self->has_started = false;
+    self->is_done = false;
+    for (size_t i = 0; i < self->threads; i++)
+        self->shares[i].given = self->shares[i].stolen = 0;
+}
+
+bool mxi_scheduler_run(scheduler *self, int64_t deadline) {
+    self->deadline = deadline;
+    self->must_stop = self->is_done;
+    mxi_workers_run(self->team, work, self);
+    return self->is_done;
+}

@@ -1,0 +1,27 @@
+/* Runs a series of steps, each a number of independent tiles, on a team of threads. It can pause after any
+ * tile.
+ *
+ * Each thread starts on its own run of neighbouring tiles, so it reads memory as one stream, and then takes
+ * half of what another has left. There is no barrier: whoever finishes a step's last tile plans the next
+ * step, so a thread that is late or slow holds up nothing but the tile in its hands. */
+#pragma once
+
+#include "lib/base/allocator.h"
+
+typedef struct {
+    /* Plans the next step and returns its number of tiles, below 2^32, or 0 after the last step. */
+    size_t (*next_step)(void *work);
+    void (*run_tile)(void *work, size_t tile, size_t thread);
+    void *work;
+} schedule;
+
+typedef struct scheduler scheduler;
+
+mxn_status mxi_scheduler_create(const allocator *from, size_t threads, scheduler **made, mxn_error *error);
+void mxi_scheduler_destroy(scheduler *self);
+
+/* Forgets any paused schedule. */
+void mxi_scheduler_begin(scheduler *self, const schedule *steps);
+
+/* Returns whether the last step is done. */
+bool mxi_scheduler_run(scheduler *self, int64_t deadline);

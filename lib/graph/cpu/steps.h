@@ -1,0 +1,18 @@
+/* How the CPU runs each kind of op: as a few steps, each a number of independent tiles. */
+#pragma once
+
+#include "lib/graph/cpu/workspace.h"
+
+enum { MAX_STEPS = 3 };
+
+/* An op's plan lies at the start of the shared scratch. Only one thread plans, and tiles only read the plan.
+ */
+typedef struct {
+    /* Writes the plan, and the number of tiles in each step, which may be 0. */
+    void (*plan)(const workspace *space, const op *current, size_t tiles[MAX_STEPS]);
+    void (*run[MAX_STEPS])(const workspace *space, const op *current, size_t tile, size_t thread);
+    /* Needs only the workspace's counts. NULL if the op needs no scratch. */
+    scratch_size (*scratch)(const workspace *space, const op *current);
+} op_steps;
+
+extern const op_steps mxi_embed_steps, mxi_project_steps, mxi_attend_steps;

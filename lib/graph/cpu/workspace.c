@@ -1,0 +1,94 @@
+#include "lib/graph/cpu/workspace.h"
+
+#include "lib/base/arithmetic.h"
+
+void *mxi_carve(carver *from, size_t count, size_t size) {
+    size_t start = from->used, bytes;
+    if (!checked_multiply(count, size, &bytes) || bytes > PTRDIFF_MAX ||
+        !checked_add(start, round_up(bytes, CACHE_LINE), &from->used))
+        from->used = SIZE_MAX;
+    return from->block ? from->block + start : NULL;
+}
+
+/* A prompt's last token is alone in the last ops, unless all logits are wanted. */
+static method method_of(const segment *part, bool outputs_only) {
+    return part->is_prompt && (!outputs_only || part->wants_all_logits) ? METHOD_GEMM : METHOD_DOT;
+}
+
+void mxi_workspace_count(workspace *space, const pass *work) {
+    space->graph = work->graph;
+    space->kernels = mxi_kernels(work->isa);
+    space->row_count = 0;
+    for (method how = 0; how < METHOD_COUNT; how++)
+        space->lists[false][how].count = space->lists[true][how].count = 0;
+    for (const segment *part = work->segments; part < work->segments + work->segment_count; part++) {
+        space->row_count += part->count;
+        space->lists[false][method_of(part, false)].count += part->count;
+        space->lists[true][method_of(part, true)].count += part->output_count;
+    }
+}
+
+/* The extra cache line keeps the rows of a wide value from all falling in the same cache sets. */
+static void carve_buffer(carver *from, value_buffer *buffers, size_t index, size_t width, size_t rows) {
+    size_t line = CACHE_LINE / sizeof(float), stride = round_up(width, line) + line;
+    float *data = mxi_carve(from, rows, stride * sizeof(float));
+    if (buffers)
+        buffers[index] = (value_buffer){data, stride};
+}
+
+static size_t lay_out(workspace *space, uint8_t *block, scratch_size scratch, bool needs_values) {
+    const graph *model = space->graph;
+    carver from = {block, 0};
+    CARVE(&from, space->rows, space->row_count);
+    for (method how = 0; how < METHOD_COUNT; how++)
+        for (int outputs_only = 0; outputs_only < 2; outputs_only++)
+            CARVE(&from, space->lists[outputs_only][how].rows, space->lists[outputs_only][how].count);
+    CARVE(&from, space->values, model->value_count);
+    for (size_t i = 0; needs_values && i < model->value_count; i++)
+        carve_buffer(&from, space->values, i, model->value_widths[i], space->row_count);
+    CARVE(&from, space->turns, model->rope_count);
+    for (size_t i = 0; i < model->rope_count; i++)
+        carve_buffer(&from, space->turns, i, 4 * model->ropes[i].pairs, space->row_count);
+    space->shared_scratch = mxi_carve(&from, 1, scratch.shared);
+    space->own_scratch = mxi_carve(&from, space->threads, scratch.own);
+    space->own_scratch_bytes = scratch.own;
+    return from.used;
+}
+
+static void fill_rows(workspace *space, const pass *work) {
+    size_t filled[2][METHOD_COUNT] = {0}, index = 0;
+    const graph *model = work->graph;
+    size_t logit_count = model->matrices[model->ops[model->op_count - 1].project.projections[0].weights].rows;
+    for (const segment *part = work->segments; part < work->segments + work->segment_count; part++) {
+        size_t first_output = part->count - part->output_count;
+        for (size_t i = 0; i < part->count; i++, index++) {
+            bool is_output = i >= first_output;
+            space->rows[index] = (row){
+                .segment = part,
+                .position = part->position + i,
+                .token = part->tokens ? part->tokens[i] : 0,
+                .logits = is_output ? part->logits + (i - first_output) * logit_count : NULL,
+            };
+            for (int outputs_only = 0; outputs_only <= is_output; outputs_only++) {
+                method how = method_of(part, outputs_only);
+                space->lists[outputs_only][how].rows[filled[outputs_only][how]++] = index;
+            }
+        }
+    }
+}
+
+bool mxi_workspace_fill(workspace *space, const pass *work, scratch_size scratch, value_buffer *values) {
+    size_t bytes = lay_out(space, NULL, scratch, !values);
+    if (bytes > space->capacity) {
+        mxi_release(&space->allocator, space->memory);
+        space->memory = mxi_allocate(&space->allocator, 1, bytes);
+        space->capacity = space->memory ? bytes : 0;
+        if (!space->memory)
+            return false;
+    }
+    lay_out(space, space->memory, scratch, !values);
+    if (values)
+        space->values = values;
+    fill_rows(space, work);
+    return true;
+}

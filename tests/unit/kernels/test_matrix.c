@@ -1,0 +1,264 @@
+/* Checks every format x instruction set x batch size against the reference dequantizers. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/kernels.h"
+#include "lib/base/arithmetic.h"
+#include "lib/base/cpu.h"
+#include "lib/graph/pass.h"
+#include "tests/unit/support/testing.h"
+
+static const char *const isa_names[] = {ISA_NAMES};
+
+typedef enum { RANDOM_BYTES, EXTREME_BYTES } weight_kind;
+
+typedef enum {
+    /* Integers times a power of two, with 127 in every 16 columns. Rounding to 8 bits leaves them as they
+     * are, so the result must equal the reference to float rounding. */
+    EXACT_INPUT,
+    SATURATED_INPUT, /* the same, all at 127 and of one sign for each token, for the largest sums */
+    REAL_INPUT,      /* any floats, with outliers: each may be off by half a step of its 8-bit scale */
+} input_style;
+
+typedef struct {
+    const format_info *format;
+    size_t rows, columns, tokens, size;
+    uint8_t *packed;
+    float *weights, *input;
+} problem;
+
+static bool is_usable(const float *weights, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!(fabsf(weights[i]) < 1e12F) || (weights[i] != 0 && fabsf(weights[i]) < 1e-12F))
+            return false;
+    return true;
+}
+
+/* Any bytes are a block; this keeps those whose weights can be summed without overflow or underflow. */
+static void fill_block(const format_info *format, weight_kind kind, uint64_t *seed, uint8_t *block,
+                       float *weights) {
+    static const uint8_t extremes[] = {0x00, 0xFF, 0x80, 0x7F, 0x88, 0x77, 0xAA, 0x55};
+    size_t attempt = 0;
+    do {
+        uint8_t extreme = extremes[random_below(seed, COUNT_OF(extremes))];
+        for (size_t i = 0; i < format->block_bytes; i++) {
+            bool may_be_scale = attempt % 2 && (i < 4 || i + 4 >= format->block_bytes);
+            block[i] = kind == EXTREME_BYTES && !may_be_scale ? extreme : (uint8_t)random_bits(seed);
+        }
+        attempt += random_below(seed, 2);
+        format->dequantize(block, 1, weights);
+    } while (!is_usable(weights, format->block_weights));
+}
+
+static float input_value(input_style style, size_t token, size_t column, uint64_t *seed) {
+    if (style == SATURATED_INPUT)
+        return token % 2 ? -127.0F : 127.0F;
+    if (style == REAL_INPUT)
+        return random_signed_unit(seed) * (random_below(seed, 500) ? 3000.0F : 100000.0F);
+    int code = column % 16 == token % 16 ? 127 : (int)random_below(seed, 255) - 127;
+    return ldexpf((float)code, (int)((column / 256 + token) % 5) - 2);
+}
+
+/* The weights start at an odd address and end where their allocation ends, so a sanitizer sees any overrun.
+ */
+static problem make_problem(mxn_format id, size_t rows, size_t columns, size_t tokens, weight_kind kind,
+                            input_style style, uint64_t *seed) {
+    const format_info *format = mxi_format(id);
+    columns = round_up(columns, format->block_weights);
+    problem p = {format, rows, columns, tokens, packed_bytes(format, rows * columns), NULL, NULL, NULL};
+    p.packed = (uint8_t *)malloc(p.size + 1) + 1;
+    p.weights = malloc(rows * columns * sizeof(float));
+    p.input = malloc(tokens * columns * sizeof(float));
+    for (size_t i = 0; i < rows * columns; i += format->block_weights)
+        fill_block(format, kind, seed, p.packed + packed_bytes(format, i), p.weights + i);
+    for (size_t i = 0; i < tokens * columns; i++)
+        p.input[i] = input_value(style, i / columns, i % columns, seed);
+    return p;
+}
+
+static void free_problem(problem *p) {
+    free(p->packed - 1);
+    free(p->weights);
+    free(p->input);
+}
+
+static float *multiply(mxn_engine *engine, const problem *p, size_t first_token, size_t tokens) {
+    float *output = malloc(tokens * p->rows * sizeof(float));
+    assert_ok(mxn_matmul(engine, p->format->id, p->packed, p->size, p->rows, p->columns,
+                         p->input + first_token * p->columns, tokens, output, &error));
+    return output;
+}
+
+static double largest_in_run(const float *values, size_t count) {
+    double largest = 0;
+    for (size_t i = 0; i < count; i++)
+        largest = fmax(largest, fabsf(values[i]));
+    return largest;
+}
+
+/* Float rounding is measured against each block's largest weight, since a scale and a minimum may cancel. */
+static void expect(const problem *p, size_t row, size_t token, input_style style, double *sum,
+                   double *bound) {
+    const float *weights = p->weights + row * p->columns, *input = p->input + token * p->columns;
+    size_t block = p->format->block_weights, shares_scale = block == 256 ? 256 : min_size(block, 32);
+    /* Equal terms all round the same way, so there the bound is the worst case: two additions each 16
+     * columns. */
+    double rounding = 1e-6 + (style == SATURATED_INPUT ? ldexp((double)p->columns / 8, -24) : 0);
+    *sum = *bound = 0;
+    for (size_t first = 0; first < p->columns; first += shares_scale) {
+        double weight = largest_in_run(weights + first, shares_scale);
+        double half_step =
+            style == REAL_INPUT && block > 1 ? largest_in_run(input + first, shares_scale) / 254 : 0;
+        for (size_t i = first; i < first + shares_scale; i++) {
+            *sum += (double)weights[i] * input[i];
+            *bound += rounding * weight * fabsf(input[i]) + half_step * fabsf(weights[i]);
+        }
+    }
+}
+
+typedef struct {
+    mxn_engine *by_isa[ISA_COUNT]; /* NULL where the CPU lacks the set */
+} engines;
+
+static void check(const engines *all, const problem *p, input_style style) {
+    float *outputs[ISA_COUNT] = {0};
+    for (isa_id isa = 0; isa < ISA_COUNT; isa++)
+        outputs[isa] = all->by_isa[isa] ? multiply(all->by_isa[isa], p, 0, p->tokens) : NULL;
+    for (size_t i = 0; i < p->tokens * p->rows; i++) {
+        double sum, bound;
+        expect(p, i % p->rows, i / p->rows, style, &sum, &bound);
+        for (isa_id isa = 0; isa < ISA_COUNT; isa++)
+            if (outputs[isa] && !(fabs(outputs[isa][i] - sum) <= bound))
+                fail_msg("%s on %s, %zu x %zu by %zu tokens: row %zu of token %zu is %g, not %g +- %g",
+                         p->format->name, isa_names[isa], p->rows, p->columns, p->tokens, i % p->rows,
+                         i / p->rows, outputs[isa][i], sum, bound);
+    }
+    for (isa_id isa = 0; isa < ISA_COUNT; isa++)
+        free(outputs[isa]);
+}
+
+static void check_shapes(const engines *all, weight_kind kind, input_style style) {
+    static const size_t shapes[][3] = {
+        {1, 1, 1},   {53, 768, 1}, {7, 545, 2},   {5, 1024, 3},  {17, 288, 4}, {3, 512, 5},   {2, 97, 7},
+        {9, 768, 8}, {1, 1, 9},    {50, 545, 16}, {13, 512, 17}, {5, 768, 64}, {14, 288, 83},
+    };
+    uint64_t seed = 1;
+    for (size_t f = 0; mxn_format_at(f) >= 0; f++) {
+        for (size_t s = 0; s < COUNT_OF(shapes); s++) {
+            problem p =
+                make_problem(mxn_format_at(f), shapes[s][0], shapes[s][1], shapes[s][2], kind, style, &seed);
+            check(all, &p, style);
+            free_problem(&p);
+        }
+    }
+}
+
+static void random_blocks_give_exact_sums(void **state) {
+    check_shapes(*state, RANDOM_BYTES, EXACT_INPUT);
+}
+
+static void extreme_blocks_do_not_saturate(void **state) {
+    check_shapes(*state, EXTREME_BYTES, SATURATED_INPUT);
+}
+
+static void large_activations_stay_within_their_rounding(void **state) {
+    check_shapes(*state, RANDOM_BYTES, REAL_INPUT);
+}
+
+/* A lone activation reads one weight, which a sum over a row could hide behind larger ones. */
+static void every_weight_is_decoded(void **state) {
+    uint64_t seed = 2;
+    for (size_t f = 0; mxn_format_at(f) >= 0; f++) {
+        problem p = make_problem(mxn_format_at(f), 6, 256, 256, RANDOM_BYTES, EXACT_INPUT, &seed);
+        for (size_t i = 0; i < p.tokens * p.columns; i++)
+            p.input[i] = i / p.columns == i % p.columns ? 127.0F : 0.0F;
+        check(*state, &p, EXACT_INPUT);
+        free_problem(&p);
+    }
+}
+
+static void check_same_bits(mxn_engine *engine, const problem *p, size_t tokens, size_t first, size_t fewer) {
+    float *together = multiply(engine, p, 0, tokens), *apart = multiply(engine, p, first, fewer);
+    assert_memory_equal(together + first * p->rows, apart, fewer * p->rows * sizeof(float));
+    free(together);
+    free(apart);
+}
+
+static void a_token_has_the_same_bits_in_any_batch(void **state) {
+    const engines *all = *state;
+    uint64_t seed = 3;
+    for (size_t f = 0; mxn_format_at(f) >= 0; f++) {
+        problem p = make_problem(mxn_format_at(f), 7, 800, 70, RANDOM_BYTES, REAL_INPUT, &seed);
+        for (isa_id isa = 0; isa < ISA_COUNT; isa++) {
+            if (!all->by_isa[isa])
+                continue;
+            check_same_bits(all->by_isa[isa], &p, PROMPT_MIN_TOKENS - 1, 2, 1);
+            check_same_bits(all->by_isa[isa], &p, PROMPT_MIN_TOKENS - 1, 3, 3);
+            check_same_bits(all->by_isa[isa], &p, p.tokens, 21, PROMPT_MIN_TOKENS);
+        }
+        free_problem(&p);
+    }
+}
+
+static void nan_reaches_only_its_own_token(void **state) {
+    const engines *all = *state;
+    uint64_t seed = 4;
+    for (size_t f = 0; mxn_format_at(f) >= 0; f++) {
+        for (size_t tokens = 3; tokens < 20; tokens += 16) {
+            problem p = make_problem(mxn_format_at(f), 2, 256, tokens, RANDOM_BYTES, REAL_INPUT, &seed);
+            memset(p.input, 0, p.columns * sizeof(float));
+            p.input[p.columns + 77] = NAN;
+            for (isa_id isa = 0; isa < ISA_COUNT; isa++) {
+                float *output = all->by_isa[isa] ? multiply(all->by_isa[isa], &p, 0, tokens) : NULL;
+                assert_true(!output || (output[0] == 0 && isnan(output[2]) && isfinite(output[4])));
+                free(output);
+            }
+            free_problem(&p);
+        }
+    }
+}
+
+static void many_tokens_are_shared_out(void **state) {
+    uint64_t seed = 5;
+    problem p = make_problem(MXN_FORMAT_Q4_0, 100, 1088, 600, RANDOM_BYTES, EXACT_INPUT, &seed);
+    check(*state, &p, EXACT_INPUT);
+    free_problem(&p);
+}
+
+static int make_engines(void **state) {
+    static engines all;
+    mxn_options *options;
+    assert_ok(mxn_options_create(&options, &error));
+    assert_ok(mxn_options_set_int(options, MXN_OPTION_THREADS, 2, &error));
+    for (isa_id isa = 0; isa < ISA_COUNT; isa++) {
+        if (!mxi_cpu_has(isa))
+            continue;
+        print_message("checking %s\n", isa_names[isa]);
+        assert_ok(
+            mxn_options_set_text(options, MXN_OPTION_ISA, isa_names[isa], strlen(isa_names[isa]), &error));
+        assert_ok(mxn_engine_create(options, &all.by_isa[isa], &error));
+    }
+    mxn_options_free(options);
+    *state = &all;
+    return 0;
+}
+
+static int free_engines(void **state) {
+    for (isa_id isa = 0; isa < ISA_COUNT; isa++)
+        mxn_engine_free(((engines *)*state)->by_isa[isa]);
+    return 0;
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_weight_is_decoded),
+        cmocka_unit_test(random_blocks_give_exact_sums),
+        cmocka_unit_test(extreme_blocks_do_not_saturate),
+        cmocka_unit_test(large_activations_stay_within_their_rounding),
+        cmocka_unit_test(a_token_has_the_same_bits_in_any_batch),
+        cmocka_unit_test(nan_reaches_only_its_own_token),
+        cmocka_unit_test(many_tokens_are_shared_out),
+    };
+    return cmocka_run_group_tests(tests, make_engines, free_engines);
+}
