@@ -4,17 +4,13 @@
 #include "lib/base/arithmetic.h"
 #include "lib/runtime/engine.h"
 
-/* In batches, which bound the scratch memory and change no result. */
 static mxn_status multiply(mxn_engine *engine, const matrix *weights, const float *input, size_t count,
                            float *output, mxn_error *error) {
     if (engine->pass.segment_count > 0)
         return FAIL(error, MXN_ERROR_ARGUMENT, "the engine is paused in the middle of a pass");
     TRY(mxi_engine_start(engine, error));
-    for (size_t done = 0; done < count; done += engine->batch_tokens)
-        TRY(mxi_cpu_backend.multiply(engine->executor, engine->isa, weights, input + done * weights->columns,
-                                     min_size(engine->batch_tokens, count - done), count >= PROMPT_MIN_TOKENS,
-                                     output + done * weights->rows, error));
-    return MXN_OK;
+    return mxi_cpu_backend.multiply(engine->executor, engine->isa, weights, input, count,
+                                    count >= PROMPT_MIN_TOKENS, output, error);
 }
 
 static mxn_status check_sizes(const matrix *weights, size_t size, size_t count, mxn_error *error) {
