@@ -1,1 +1,5 @@
-unit_tests += []
+foreach topic : ['context', 'determinism', 'engine', 'generate', 'host', 'model', 'refusals', 'sampler']
+  unit_tests += [
+    {'name': 'runtime_' + topic, 'sources': files('test_' + topic + '.c', 'driving.c', 'tiny_model.c')},
+  ]
+endforeach
