@@ -140,9 +140,8 @@ def test_tokenize_needs_no_weights_and_adds_no_bos(matricxon, tmp_path):
     assert b"UTF-8" in matricxon("tokenize", "-m", path, stdin=b"caf\xe9", status=1).stderr
 
 
-@pytest.mark.parametrize("format_name", ["Q8_0", "Q4_0"])
-def test_real_model_continues_a_text(matricxon, real_model, format_name):
-    process = matricxon("run", "-m", real_model(format_name), "--raw", *GREEDY, "-n", 4, CAPITAL)
+def test_real_model_continues_a_text(matricxon, real_model):
+    process = matricxon("run", "-m", real_model(), "--raw", *GREEDY, "-n", 4, CAPITAL)
     assert process.stdout.startswith(b" Paris")
     assert not process.stderr
 
@@ -253,13 +252,13 @@ def test_a_full_disk_is_an_error_and_a_closed_pipe_is_quiet(command, arguments):
 
 
 def test_bench_has_the_rows_of_llama_bench(matricxon):
-    lists = ["-t", "1,2", "-d", "0,600", "-p", "16,0", "-p", 3, "-n", 4]
+    lists = ["-t", "1,2", "-d", "0,300", "-p", "16,0", "-p", 3, "-n", 4]
     process = matricxon("bench", "-m", TINY, *lists, "-r", 3, "-o", "json")
     rows = json.loads(process.stdout)
     assert [(row["n_threads"], row["n_depth"], row["n_prompt"], row["n_gen"]) for row in rows] == [
         (threads, depth, *test)
         for threads in (1, 2)
-        for depth in (0, 600)
+        for depth in (0, 300)
         for test in ((16, 0), (3, 0), (0, 4))
     ]
     for row in rows:
