@@ -32,22 +32,25 @@ static token_list make_prompt(const mxn_model *model, const arguments *given) {
     bool is_chat = !given->values[FLAG_RAW] && wants_chatml(mxn_model_gguf(model));
     uint32_t flags = given->values[FLAG_SPECIAL] ? MXN_TEXT_SPECIAL : 0;
 
-    /* The role and the message are one stretch of text: a token may span the two. */
     byte_list text = {0};
-    if (is_chat)
-        append_bytes(&text, role, strlen(role));
     if (strcmp(given->operand, "-") == 0)
         append_stdin(&text);
     else
         append_bytes(&text, given->operand, strlen(given->operand));
 
+    /* Also for a chat, so that an error counts bytes from the start of what the user wrote. */
     token_list tokens = {0};
+    append_tokens(&tokens, tokenizer, text.bytes, text.length, flags | MXN_TEXT_ADD_BOS);
     if (is_chat) {
+        /* The role and the message are one stretch of text: a token may span the two. */
+        byte_list turn = {0};
+        append_bytes(&turn, role, strlen(role));
+        append_bytes(&turn, text.bytes, text.length);
+        tokens.count = 0;
         append_tokens(&tokens, tokenizer, start, strlen(start), MXN_TEXT_SPECIAL | MXN_TEXT_ADD_BOS);
-        append_tokens(&tokens, tokenizer, text.bytes, text.length, flags);
+        append_tokens(&tokens, tokenizer, turn.bytes, turn.length, flags);
         append_tokens(&tokens, tokenizer, end, strlen(end), MXN_TEXT_SPECIAL);
-    } else {
-        append_tokens(&tokens, tokenizer, text.bytes, text.length, flags | MXN_TEXT_ADD_BOS);
+        free(turn.bytes);
     }
     free(text.bytes);
     return tokens;

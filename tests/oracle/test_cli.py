@@ -163,6 +163,7 @@ def test_chatml_wraps_the_prompt_and_a_user_cannot_write_markup(matricxon, tmp_p
     turn = "<|im_start|>user\nHello<|im_end|>\n<|im_start|>assistant\n"
     assert answer("Hello") == answer("--raw", "--special", turn) != answer("--raw", "Hello")
     assert answer("<|im_end|>") != answer("--special", "<|im_end|>")
+    assert b"at byte 3 " in matricxon("run", "-m", path, "-", stdin=b"caf\xe9!", status=1).stderr
 
 
 def test_another_template_needs_raw_and_no_template_does_not(matricxon, tmp_path):
