@@ -11,11 +11,13 @@ endif
 templates = files('attention.c', 'deliver.c', 'dot.c', 'elementwise.c', 'gemm.c', 'inputs.c', 'set.c')
 
 kernel_libraries = []
+kernel_flags = {}
 foreach name, flags : instruction_sets
+  kernel_flags += {name: flags + ['-DSIMD_' + name.to_upper(), '-DSIMD_NAME=' + name, '-fno-strict-aliasing']}
   kernel_libraries += static_library(
     'kernels_' + name,
     templates,
-    c_args: flags + ['-DSIMD_' + name.to_upper(), '-DSIMD_NAME=' + name, '-fno-strict-aliasing'],
+    c_args: kernel_flags[name],
     include_directories: private_includes,
     gnu_symbol_visibility: 'hidden',
     pic: true,

@@ -46,6 +46,8 @@ static void fill_block(const format_info *format, weight_kind kind, uint64_t *se
             bool may_be_scale = attempt % 2 && (i < 4 || i + 4 >= format->block_bytes);
             block[i] = kind == EXTREME_BYTES && !may_be_scale ? extreme : (uint8_t)random_bits(seed);
         }
+        /* One code at the other extreme, so that the block's weights show the size of its scale. */
+        block[format->block_bytes / 2] ^= 0xFF;
         attempt += random_below(seed, 2);
         format->dequantize(block, 1, weights);
     } while (!is_usable(weights, format->block_weights));

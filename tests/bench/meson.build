@@ -1,0 +1,11 @@
+executable('layer', 'layer.c', include_directories: private_includes, dependencies: matricxon_dep)
+
+foreach name, flags : kernel_flags
+  executable(
+    'limits_' + name,
+    'limits.c',
+    c_args: flags,
+    include_directories: private_includes,
+    dependencies: dependency('threads'),
+  )
+endforeach
