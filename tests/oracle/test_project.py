@@ -110,10 +110,10 @@ def test_hello_builds_against_the_installed_library(installed, real_model, is_st
     )
     assert ("libmatricxon" in needed(program)) != is_static
     environment = os.environ | {"LD_LIBRARY_PATH": str(libraries)}
-    # So sure a continuation that sampling, with any seed, has one token to pick from.
-    arguments = [program, real_model(), "one two three four, one two three four, one two three four, one two"]
+    # The next word has a probability of 0.99, so the default top-p leaves the sampler no other.
+    arguments = [program, real_model(), "The President of the United States, Abraham"]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, env=environment) as process:
-        assert process.stdout.read(6) == b" three"
+        assert process.stdout.read(8) == b" Lincoln"
 
 
 def test_the_installed_command_runs(installed):
