@@ -1,15 +1,30 @@
 /* Vec-dot and the small batch: each row's codes stay in registers and meet one token, or four. */
 #include "kernels/weights.h"
 
-enum { BATCH = 4, PREFETCH_DISTANCE = 4096 };
+enum {
+    BATCH = 4,
+    PREFETCH_DISTANCE = 4096,
+    /* Rows are cut into strips whose activations stay in the L1 cache. */
+    STRIP_INPUT_BYTES = 28 << 10,
+    MOST_STEPS = STRIP_INPUT_BYTES / sizeof(dot_block),
+};
 
-/* Adds the products of some steps of a row to each token's lanes. `inputs` are the tokens' first blocks. */
-typedef void row_kernel(const uint8_t *weights, size_t steps, const uint8_t *const *inputs, size_t stride,
-                        size_t tokens, vfloat *lanes);
+/* Some steps of some rows, and where their products are added. */
+typedef struct {
+    const uint8_t *weights;
+    size_t rows, row_bytes, steps;
+    const uint8_t *inputs[BATCH]; /* each token's block for the first step */
+    size_t input_stride;
+    vfloat *lanes;   /* [token][TILE_ROWS], not yet summed across */
+    uintptr_t ahead; /* what to prefetch; it moves on with each step */
+} strip;
 
-INLINE void prefetch_ahead(const uint8_t *weights, size_t bytes) {
+_Static_assert(sizeof(vfloat) * BATCH * TILE_ROWS <= PRODUCT_SCRATCH_BYTES, "the lanes must fit the scratch");
+
+INLINE void prefetch_ahead(strip *work, size_t bytes) {
     UP_TO (line, (bytes + LINE_BYTES - 1) / LINE_BYTES)
-        PREFETCH(weights, PREFETCH_DISTANCE + line * LINE_BYTES, INTO_L1);
+        PREFETCH(work->ahead, line * LINE_BYTES, INTO_L1);
+    work->ahead += bytes;
 }
 
 INLINE void add_slice(const decoder *format, slice weights, const uint8_t *const *inputs, size_t at,
@@ -23,44 +38,41 @@ INLINE void add_slice(const decoder *format, slice weights, const uint8_t *const
         dot_sum sum = start_sum(load_int(in->minus_sums + first), format->offset, format->max_code);
         EACH_PART (part)
             dot_add(&sum, weights.codes[part], load_int(in->codes[part] + first), format->max_code, part, 4);
-        vfloat term = to_float(sum.total) * load_float(in->scales + first);
-        lanes[t] = multiply_add(term, scale, lanes[t]);
         if (format->has_min)
             lanes[t] = multiply_add(min, load_float(in->minus_totals + first), lanes[t]);
+        lanes[t] = multiply_add(to_float(sum.total), scale * load_float(in->scales + first), lanes[t]);
     }
 }
 
-INLINE void add_superblocks(const decoder *format, size_t bytes, const uint8_t *weights, size_t steps,
-                            const uint8_t *const *inputs, size_t stride, size_t tokens, vfloat *lanes) {
-    size_t at_once = superblocks_at_once(format);
+INLINE void add_superblocks(const decoder *format, size_t bytes, strip *work, const uint8_t *weights,
+                            size_t tokens, vfloat *lanes) {
+    _Alignas(LINE_BYTES) found_entries entries[MOST_STEPS];
+    for (size_t step = 0; format->book && step < work->steps; step += FETCHED_AT_ONCE) {
+        const uint8_t *superblocks[FETCHED_AT_ONCE];
+        UP_TO (i, FETCHED_AT_ONCE)
+            superblocks[i] = weights + least(step + i, work->steps - 1) * bytes;
+        find_entries(format, superblocks, entries + step);
+    }
     ROLLED
-    for (size_t step = 0; step < steps; step += at_once) {
-        bool has_second = at_once == 2 && step + 1 < steps;
-        const uint8_t *pair[2] = {weights + step * bytes, weights + (step + has_second) * bytes};
-        prefetch_ahead(pair[0], at_once * bytes);
-        EACH_SLICE (first) {
-            vint entries[2];
-            find_entries(format, pair, first, entries);
-            add_slice(format, format->decode(pair[0], first, entries[0]), inputs, step * stride, first,
-                      tokens, lanes);
-            if (has_second)
-                add_slice(format, format->decode(pair[1], first, entries[1]), inputs, (step + 1) * stride,
-                          first, tokens, lanes);
-        }
+    for (size_t step = 0; step < work->steps; step++, weights += bytes) {
+        prefetch_ahead(work, bytes);
+        EACH_SLICE (first)
+            add_slice(format, format->decode(weights, first, entries[step] + first), work->inputs,
+                      step * work->input_stride, first, tokens, lanes);
     }
 }
 
-INLINE void add_floats(float_decoder *decode, size_t size, const uint8_t *weights, size_t steps,
-                       const uint8_t *const *inputs, size_t stride, size_t tokens, vfloat *lanes) {
+INLINE void add_floats(float_decoder *decode, size_t bytes, strip *work, const uint8_t *weights,
+                       size_t tokens, vfloat *lanes) {
     ROLLED
-    for (size_t step = 0; step < steps; step++, weights += FLOAT_COLUMNS * size) {
-        prefetch_ahead(weights, FLOAT_COLUMNS * size);
+    for (size_t step = 0; step < work->steps; step++, weights += bytes) {
+        prefetch_ahead(work, bytes);
         vfloat sums[BATCH] = {0};
         UNROLLED_BY(8)
         for (size_t c = 0; c < FLOAT_COLUMNS; c += LANES) {
-            vfloat row = decode(weights + c * size);
+            vfloat row = decode(weights + c * (bytes / FLOAT_COLUMNS));
             UP_TO (t, tokens) {
-                const float_dot_block *in = (const void *)(inputs[t] + step * stride);
+                const float_dot_block *in = (const void *)(work->inputs[t] + step * work->input_stride);
                 sums[t] = multiply_add(row, load_float(in->values + c), sums[t]);
             }
         }
@@ -69,55 +81,108 @@ INLINE void add_floats(float_decoder *decode, size_t size, const uint8_t *weight
     }
 }
 
-/* Multiplies every row by `tokens` tokens from `token` on. Past the last token it repeats that one. */
-INLINE void multiply_rows(const product *work, row_kernel *add, size_t step_columns, size_t step_bytes,
-                          size_t block_bytes, size_t token, size_t tokens, float *sums) {
-    size_t steps = (work->columns + step_columns - 1) / step_columns, stride = work->input_stride;
-    uint8_t spare[SPARE_BYTES];
-    for (size_t row = 0; row < work->rows; row++) {
-        const uint8_t *weights = work->weights + row * work->row_bytes;
-        vfloat lanes[BATCH] = {0};
-        /* The last rows of a matrix go a step at a time, so that each step can be a padded copy. */
-        size_t run = is_near_end(weights, steps * step_bytes, work->end) ? 1 : steps;
-        ROLLED
-        for (size_t step = 0; step < steps; step += run) {
-            const uint8_t *inputs[BATCH];
-            UP_TO (t, tokens)
-                inputs[t] = work->input + least(token + t, work->tokens - 1) * block_bytes + step * stride;
-            add(readable(weights + step * step_bytes, step_bytes, work->end, spare), run, inputs, stride,
-                tokens, lanes);
-        }
-        UP_TO (t, tokens)
-            sums[(token + t) * TILE_ROWS + row] = sum_lanes(lanes[t]);
+/* All that differs between formats in the loop around the strips. */
+typedef struct {
+    size_t step_columns, step_bytes, block_bytes;
+    void (*add_one)(const strip *work), (*add_batch)(const strip *work);
+} dot_plan;
+
+/* Past the last token a batch repeats that one. */
+static void add_strip(const dot_plan *plan, const product *work, size_t token, size_t step, strip *part) {
+    UP_TO (t, BATCH)
+        part->inputs[t] =
+            work->input + least(token + t, work->tokens - 1) * plan->block_bytes + step * work->input_stride;
+    (token + 1 < work->tokens ? plan->add_batch : plan->add_one)(part);
+}
+
+static void sum_rows(const vfloat *lanes, size_t rows, float *sums) {
+    for (size_t row = 0; row < rows; row += LANES) {
+        vfloat square[LANES];
+        UP_TO (i, LANES)
+            square[i] = lanes[row + i];
+        transpose(square);
+        vfloat sum = splat_float(0);
+        UP_TO (i, LANES)
+            sum += square[i];
+        store_float(sums + row, sum);
     }
 }
 
-INLINE void multiply(const product *work, row_kernel *add, size_t step_columns, size_t step_bytes,
-                     size_t block_bytes, float *sums) {
-    size_t token = 0;
-    for (; token + 1 < work->tokens; token += BATCH)
-        multiply_rows(work, add, step_columns, step_bytes, block_bytes, token, BATCH, sums);
-    if (token < work->tokens)
-        multiply_rows(work, add, step_columns, step_bytes, block_bytes, token, 1, sums);
+/* Adds rows `first` to `end`, which can be read in place. */
+static void add_rows(const dot_plan *plan, const product *work, size_t token, size_t steps, size_t first,
+                     size_t end, vfloat *lanes) {
+    size_t step_input = plan->block_bytes * (token + 1 < work->tokens ? BATCH : 1);
+    size_t strip_steps = STRIP_INPUT_BYTES / step_input / FETCHED_AT_ONCE * FETCHED_AT_ONCE;
+    const uint8_t *weights = work->weights + first * work->row_bytes;
+    /* Strips of cut rows do not follow memory order, so they prefetch the next rows, which do. */
+    uintptr_t ahead =
+        (uintptr_t)weights + (steps > strip_steps ? (end - first) * work->row_bytes : PREFETCH_DISTANCE);
+    for (size_t step = 0; step < steps; step += strip_steps) {
+        size_t skipped = step * plan->step_bytes;
+        add_strip(plan, work, token, step,
+                  &(strip){weights + skipped,
+                           end - first,
+                           work->row_bytes,
+                           least(strip_steps, steps - step),
+                           {0},
+                           work->input_stride,
+                           lanes + first,
+                           ahead + (end - first) * skipped});
+    }
 }
 
-#define DEFINE_DOT(name, add, decoder, unit_bytes, step_columns, step_bytes, block)                          \
-    INLINE void add_##name(const uint8_t *weights, size_t steps, const uint8_t *const *inputs,               \
-                           size_t stride, size_t tokens, vfloat *lanes) {                                    \
-        add(decoder, unit_bytes, weights, steps, inputs, stride, tokens, lanes);                             \
-    }                                                                                                        \
+static void multiply(const dot_plan *plan, const product *work, float *sums, vfloat *lanes) {
+    size_t steps = (work->columns + plan->step_columns - 1) / plan->step_columns, whole_rows = work->rows;
+    matrix_tail tail;
+    copy_tail(work, plan->step_bytes, &tail);
+    while (tail.start && whole_rows > 0 && work->weights + whole_rows * work->row_bytes > tail.start)
+        whole_rows--;
+
+    for (size_t token = 0; token < work->tokens; token += BATCH) {
+        size_t tokens = least(BATCH, work->tokens - token);
+        memset(lanes, 0, sizeof *lanes * TILE_ROWS * (tokens == 1 ? 1 : BATCH));
+        add_rows(plan, work, token, steps, 0, whole_rows, lanes);
+        for (size_t row = whole_rows; row < work->rows; row++) {
+            for (size_t step = 0; step < steps; step++) {
+                const uint8_t *weights =
+                    readable(&tail, work->weights + row * work->row_bytes + step * plan->step_bytes);
+                add_strip(plan, work, token, step,
+                          &(strip){weights, 1, 0, 1, {0}, 0, lanes + row, (uintptr_t)weights});
+            }
+        }
+        for (size_t t = 0; t < tokens; t++)
+            sum_rows(lanes + t * TILE_ROWS, work->rows, sums + (token + t) * TILE_ROWS);
+    }
+}
+
+#define DEFINE_STRIP(function, tokens, add, decoder, step_bytes)                                             \
+    static void function(const strip *shared) {                                                              \
+        strip work = *shared;                                                                                \
+        for (size_t row = 0; row < work.rows; row++) {                                                       \
+            uintptr_t next_row = work.ahead + least(work.row_bytes, work.steps * (step_bytes));              \
+            vfloat lanes[tokens];                                                                            \
+            UP_TO (t, tokens)                                                                                \
+                lanes[t] = work.lanes[t * TILE_ROWS + row];                                                  \
+            add(decoder, step_bytes, &work, work.weights + row * work.row_bytes, tokens, lanes);             \
+            work.ahead = next_row;                                                                           \
+            UP_TO (t, tokens)                                                                                \
+                work.lanes[t * TILE_ROWS + row] = lanes[t];                                                  \
+        }                                                                                                    \
+    }
+
+#define DEFINE_DOT(name, add, decoder, step_columns, step_bytes, block)                                      \
+    DEFINE_STRIP(one_##name, 1, add, decoder, step_bytes)                                                    \
+    DEFINE_STRIP(batch_##name, BATCH, add, decoder, step_bytes)                                              \
     static void dot_##name(const product *work, float *sums, void *scratch) {                                \
-        (void)scratch;                                                                                       \
-        const product local = *work;                                                                         \
-        multiply(&local, add_##name, step_columns, step_bytes, sizeof(block), sums);                         \
+        static const dot_plan plan = {step_columns, step_bytes, sizeof(block), one_##name, batch_##name};    \
+        multiply(&plan, work, sums, scratch);                                                                \
     }
 
 #define DEFINE_QUANTIZED(NAME, name, weights)                                                                \
-    DEFINE_DOT(name, add_superblocks, &decoder_##name, SUPERBLOCK_BYTES(name, weights), SUPERBLOCK,          \
-               SUPERBLOCK_BYTES(name, weights), dot_block)
+    DEFINE_DOT(name, add_superblocks, &decoder_##name, SUPERBLOCK, SUPERBLOCK_BYTES(name, weights), dot_block)
 #define DEFINE_FLOAT(NAME, name, weights)                                                                    \
-    DEFINE_DOT(name, add_floats, decode_##name, sizeof(block_##name), FLOAT_COLUMNS,                         \
-               FLOAT_COLUMNS * sizeof(block_##name), float_dot_block)
+    DEFINE_DOT(name, add_floats, decode_##name, FLOAT_COLUMNS, FLOAT_COLUMNS * sizeof(block_##name),         \
+               float_dot_block)
 QUANTIZED_FORMATS(DEFINE_QUANTIZED)
 FLOAT_FORMATS(DEFINE_FLOAT)
 

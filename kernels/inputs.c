@@ -89,6 +89,7 @@ static void prepare_gemm_floats(const float *const *rows, size_t first, size_t c
 /* Quantized rows are whole groups, so columns past `count` are never read. */
 INLINE void prepare_gemm_groups(const float *const *rows, size_t first, size_t count, size_t group,
                                 gemm_block *out) {
+    vint minus_total = splat_int(0);
     for (size_t start = 0; start < count; start += group) {
         vfloat columns[SUPERBLOCK];
         vint largest = splat_int(0);
@@ -103,11 +104,16 @@ INLINE void prepare_gemm_groups(const float *const *rows, size_t first, size_t c
         vfloat scale = scale_for(largest), inverse = 1 / scale;
         out->scales[start / group] = scale;
         ROLLED
-        for (size_t c = 0; c < group; c += RUN) {
+        for (size_t c = 0; c < group; c += (size_t)2 * RUN) {
             size_t run = (start + c) / RUN;
-            out->runs[run].minus_sum = round_run(columns + c, inverse, out->runs[run].codes);
+            vint even = round_run(columns + c, inverse, out->codes[run]);
+            vint odd = round_run(columns + c + RUN, inverse, out->codes[run + 1]);
+            out->minus_sums[run / 2] = even + odd;
+            out->minus_run_sums[run / 2] = (even & 0xFFFF) | odd << 16;
+            minus_total += even + odd;
         }
     }
+    out->minus_total = minus_total;
 }
 
 static void prepare_gemm_bytes(const float *const *rows, size_t first, size_t count, void *block) {

@@ -14,10 +14,11 @@ typedef struct {
 
 /* 256 columns of LANES tokens, a token to a lane. */
 typedef struct {
-    struct {
-        vint codes[4], minus_sum;
-    } runs[SUPERBLOCK_LANES]; /* of 16 columns */
-    vfloat scales[8];         /* one for all, or one for each 32 columns */
+    vint codes[SUPERBLOCK_LANES][4]; /* for each run of 16 columns */
+    vint minus_sums[8];              /* of each two runs */
+    vint minus_run_sums[8];          /* the same two apart, in 16 bits each */
+    vint minus_total;
+    vfloat scales[8]; /* one for all, or one for each two runs */
 } gemm_block;
 
 enum { FLOAT_COLUMNS = 64 };

@@ -10,10 +10,13 @@ endif
 
 templates = files('attention.c', 'deliver.c', 'dot.c', 'elementwise.c', 'gemm.c', 'inputs.c', 'set.c')
 
+# The kernels are written in the order that fits the registers, and GCC spills when it reorders them.
+keep_order = cc.get_supported_arguments('-fno-tree-ter', '-fno-schedule-insns', '-fno-schedule-insns2')
+
 kernel_libraries = []
 kernel_flags = {}
 foreach name, flags : instruction_sets
-  kernel_flags += {name: flags + ['-DSIMD_' + name.to_upper(), '-DSIMD_NAME=' + name, '-fno-strict-aliasing']}
+  kernel_flags += {name: flags + ['-DSIMD_' + name.to_upper(), '-DSIMD_NAME=' + name, '-fno-strict-aliasing'] + keep_order}
   kernel_libraries += static_library(
     'kernels_' + name,
     templates,

@@ -18,7 +18,7 @@ _Static_assert(sizeof(panel_row) * TILE_ROWS <= PRODUCT_SCRATCH_BYTES, "the pane
 
 /* What the micro-kernel must know of a panel's codes. */
 typedef struct {
-    int offset, max_code, group;
+    int offset, max_code, group, min_group;
     bool has_min;
     bool is_fine; /* the activations have a scale for each 32 columns, as the weights do */
 } panel_form;
@@ -30,8 +30,8 @@ INLINE bool is_folded(const decoder *format) {
 }
 
 INLINE panel_form form_of(const decoder *format, size_t block_weights) {
-    panel_form form = {format->offset, format->max_code, format->group, format->has_min,
-                       block_weights < SUPERBLOCK};
+    panel_form form = {format->offset, format->max_code, format->group,
+                       format->group,  format->has_min,  block_weights < SUPERBLOCK};
     if (is_folded(format)) {
         form.group = SUPERBLOCK;
         form.offset = format->offset ? 128 : 0;
@@ -57,33 +57,29 @@ INLINE void store_slice(const decoder *format, panel_form form, slice weights, s
         store_int(row->min_multipliers + 2 * first, weights.min_multiplier | weights.min_multiplier << 16);
 }
 
-/* Both unpack `rows` rows, an even number. Past the product's last row they repeat that one. */
-INLINE void unpack_superblocks(const decoder *format, panel_form form, size_t bytes, const product *work,
-                               size_t step, size_t rows, panel_row *panel) {
-    size_t at_once = superblocks_at_once(format);
-    uint8_t spare[2][SPARE_BYTES];
+/* Both unpack the step at `offset` from each of `starts`. */
+INLINE void unpack_superblocks(const decoder *format, panel_form form, const uint8_t *const *starts,
+                               size_t offset, size_t rows, panel_row *panel) {
+    _Alignas(LINE_BYTES) found_entries entries[TILE_ROWS];
+    for (size_t row = 0; format->book && row < rows; row += FETCHED_AT_ONCE) {
+        const uint8_t *superblocks[FETCHED_AT_ONCE];
+        UP_TO (i, FETCHED_AT_ONCE)
+            superblocks[i] = starts[row + i] + offset;
+        find_entries(format, superblocks, entries + row);
+    }
     ROLLED
-    for (size_t row = 0; row < rows; row += at_once) {
-        const uint8_t *pair[2];
-        UP_TO (i, at_once) {
-            size_t start = least(row + i, work->rows - 1) * work->row_bytes + step * bytes;
-            pair[1] = pair[i] = readable(work->weights + start, bytes, work->end, spare[i]);
-        }
-        EACH_SLICE (first) {
-            vint entries[2];
-            find_entries(format, pair, first, entries);
-            UP_TO (i, at_once)
-                store_slice(format, form, format->decode(pair[i], first, entries[i]), first, panel + row + i);
-        }
+    for (size_t row = 0; row < rows; row++) {
+        const uint8_t *superblock = starts[row] + offset;
+        EACH_SLICE (first)
+            store_slice(format, form, format->decode(superblock, first, entries[row] + first), first,
+                        panel + row);
     }
 }
 
-INLINE void unpack_floats(float_decoder *decode, size_t size, const product *work, size_t step, size_t rows,
-                          float_panel_row *panel) {
-    uint8_t spare[SPARE_BYTES];
+INLINE void unpack_floats(float_decoder *decode, size_t size, const uint8_t *const *starts, size_t offset,
+                          size_t rows, float_panel_row *panel) {
     for (size_t row = 0; row < rows; row++) {
-        size_t start = least(row, work->rows - 1) * work->row_bytes + step * FLOAT_COLUMNS * size;
-        const uint8_t *weights = readable(work->weights + start, FLOAT_COLUMNS * size, work->end, spare);
+        const uint8_t *weights = starts[row] + offset;
         UNROLLED_BY(8)
         for (size_t c = 0; c < FLOAT_COLUMNS; c += LANES)
             store_float(panel[row].values + c, decode(weights + c * size));

@@ -19,39 +19,42 @@
     for (size_t first = 0; first < SUPERBLOCK_LANES; first++)
 #endif
 
-/* Decoders read whole superblocks and some slack. In a ragged row the rest is the next row's weights, which
- * meet zero activations; at the end of the matrix they read a padded copy. */
-enum { SPARE_BYTES = sizeof(block_q8_k) + READ_SLACK };
+/* Decoders read a whole step and some slack. In a ragged row the rest is the next row's weights, which meet
+ * zero activations. At the end of the matrix they read this padded copy instead. */
+typedef struct {
+    const uint8_t *start; /* a step from here on would read past the end; NULL if no step does */
+    uint8_t copy[2 * (sizeof(block_q8_k) + READ_SLACK)];
+} matrix_tail;
 
-static __attribute__((noinline, cold, unused)) void copy_padded(const uint8_t *from, size_t size,
-                                                                uint8_t spare[SPARE_BYTES]) {
-    memset(spare, 0, SPARE_BYTES);
-    memcpy(spare, from, size);
+INLINE void copy_tail(const product *work, size_t step_bytes, matrix_tail *tail) {
+    size_t left = (size_t)(work->end - work->weights), reach = step_bytes + READ_SLACK;
+    tail->start = NULL;
+    if (left >= work->rows * work->row_bytes + reach)
+        return;
+    size_t size = least(left, reach);
+    tail->start = work->end - size;
+    memcpy(tail->copy, tail->start, size);
+    memset(tail->copy + size, 0, reach);
 }
 
-INLINE bool is_near_end(const uint8_t *at, size_t bytes, const uint8_t *end) {
-    return (size_t)(end - at) < bytes + READ_SLACK;
+INLINE const uint8_t *readable(const matrix_tail *tail, const uint8_t *at) {
+    return tail->start && at >= tail->start ? tail->copy + (at - tail->start) : at;
 }
 
-INLINE const uint8_t *readable(const uint8_t *at, size_t bytes, const uint8_t *end,
-                               uint8_t spare[SPARE_BYTES]) {
-    if (!is_near_end(at, bytes, end))
-        return at;
-    copy_padded(at, (size_t)(end - at), spare);
-    return spare;
-}
+/* A superblock's codebook entries. They are found in a loop of their own, ahead of the decoding: together the
+ * two make a longer chain than a CPU can overlap. */
+typedef uint32_t found_entries[SUPERBLOCK_LANES];
 
-/* Only a set that looks codebooks up in registers gains from decoding two superblocks together. */
-INLINE size_t superblocks_at_once(const decoder *format) {
-    return format->book && LANES == SUPERBLOCK_LANES ? 2 : 1;
-}
-
-INLINE void find_entries(const decoder *format, const uint8_t *const superblocks[2], size_t first,
-                         vint entries[2]) {
-    UP_TO (i, 2)
-        entries[i] = format->book ? format->indices(superblocks[i], first) : splat_int(0);
-    if (format->book)
-        fetch_entries(format->book, &entries[0], &entries[1]);
+INLINE void find_entries(const decoder *format, const uint8_t *const superblocks[FETCHED_AT_ONCE],
+                         found_entries found[FETCHED_AT_ONCE]) {
+    EACH_SLICE (first) {
+        vint entries[FETCHED_AT_ONCE];
+        UP_TO (i, FETCHED_AT_ONCE)
+            entries[i] = format->indices(superblocks[i], first);
+        fetch_entries(format->book, entries);
+        UP_TO (i, FETCHED_AT_ONCE)
+            store_int(found[i] + first, entries[i]);
+    }
 }
 
 /* Codes too large for the set's multiply go in as signed bytes, which takes their offset of 128 away. */

@@ -55,7 +55,7 @@ INLINE vint signs_of_word(vint word, size_t first) {
 enum { IQ1_OFFSET = 16, IQ1_MAX_CODE = IQ1_OFFSET + 9 };
 
 /* `is_lowered` is all ones for each entry whose shift is negative. */
-INLINE void expand_iq1(vint entries, const vint is_lowered[2], vint codes[4]) {
+INLINE void expand_iq1(const void *entries, const vint is_lowered[2], vint codes[4]) {
     expand_entries(&book_iq1, entries, 8, IQ1_OFFSET - 8 + 1, codes);
     EACH_PART (part)
         codes[part] -= is_lowered[part / 2] & EACH_BYTE(2);
@@ -72,7 +72,7 @@ INLINE vint indices_iq1_s(const uint8_t *superblock, size_t first) {
     return index_pair(load_widened(FIELD_OF(block_iq1_s, indices) + 2 * first, 2)) | upper;
 }
 
-INLINE slice decode_iq1_s(const uint8_t *superblock, size_t first, vint entries) {
+INLINE slice decode_iq1_s(const uint8_t *superblock, size_t first, const void *entries) {
     vint group = iq1_s_groups(superblock, first), is_lowered = shift_right_signed(group << 16, 31);
     slice out = with_odd_multipliers(splat_half(superblock) * 0.125F, group >> 12 & 7);
     expand_iq1(entries, (vint[]){is_lowered, is_lowered}, out.codes);
@@ -86,7 +86,7 @@ INLINE vint indices_iq1_m(const uint8_t *superblock, size_t first) {
     return index_pair(load_widened(superblock + 2 * first, 2)) | upper;
 }
 
-INLINE slice decode_iq1_m(const uint8_t *superblock, size_t first, vint entries) {
+INLINE slice decode_iq1_m(const uint8_t *superblock, size_t first, const void *entries) {
     static const lane_table offsets = LANE_STEPS(0, 0, 2, 4), shifts = LANE_STEPS(3, 6, 0, 0);
     const block_iq1_m *block = (const void *)superblock;
     /* The scale is the top nibbles of four 16-bit words. One multiply brings them together. */
@@ -105,7 +105,8 @@ static const decoder decoder_iq1_m = {
 
 enum { IQ2_OFFSET = 64, IQ2_MAX_CODE = IQ2_OFFSET + 0x2B };
 
-INLINE slice decode_iq2(const uint8_t *scale, vint fields, const codebook *book, vint entries, vint signs) {
+INLINE slice decode_iq2(const uint8_t *scale, vint fields, const codebook *book, const void *entries,
+                        vint signs) {
     slice out = with_odd_multipliers(splat_half(scale) * 0.125F, fields);
     expand_entries(book, entries, 1, IQ2_OFFSET, out.codes);
     apply_signs(signs, IQ2_OFFSET, out.codes);
@@ -121,7 +122,7 @@ INLINE vint indices_iq2_xxs(const uint8_t *superblock, size_t first) {
     return index_pair(pick(FIELD_OF(block_iq2_xxs, groups), offsets + first, 2));
 }
 
-INLINE slice decode_iq2_xxs(const uint8_t *superblock, size_t first, vint entries) {
+INLINE slice decode_iq2_xxs(const uint8_t *superblock, size_t first, const void *entries) {
     static const lane_table offsets = LANE_STEPS(0, 8, 16, 32);
     vint word = pick(FIELD_OF(block_iq2_xxs, groups) + 4, offsets + first, 4);
     return decode_iq2(superblock, word >> 28, &book_iq2_xxs, entries, signs_of_word(word, first));
@@ -133,7 +134,7 @@ INLINE vint indices_iq2_xs(const uint8_t *superblock, size_t first) {
     return load_int(FIELD_OF(block_iq2_xs, entries) + 4 * first) & 0x01FF01FFU;
 }
 
-INLINE slice decode_iq2_xs(const uint8_t *superblock, size_t first, vint entries) {
+INLINE slice decode_iq2_xs(const uint8_t *superblock, size_t first, const void *entries) {
     vint words = load_int(FIELD_OF(block_iq2_xs, entries) + 4 * first);
     vint signs = with_eighth_signs((words >> 9 & 0x7F) | (words >> 17 & 0x7F00));
     return decode_iq2(superblock, nibble_a_lane(FIELD_OF(block_iq2_xs, groups), first), &book_iq2_xs, entries,
@@ -147,7 +148,7 @@ INLINE vint indices_iq2_s(const uint8_t *superblock, size_t first) {
     return index_pair(load_widened(FIELD_OF(block_iq2_s, indices) + 2 * first, 2)) | upper;
 }
 
-INLINE slice decode_iq2_s(const uint8_t *superblock, size_t first, vint entries) {
+INLINE slice decode_iq2_s(const uint8_t *superblock, size_t first, const void *entries) {
     vint signs = load_widened(FIELD_OF(block_iq2_s, signs) + 2 * first, 2);
     return decode_iq2(superblock, nibble_a_lane(FIELD_OF(block_iq2_s, groups), first), &book_iq2_s, entries,
                       signs);
@@ -155,7 +156,7 @@ INLINE slice decode_iq2_s(const uint8_t *superblock, size_t first, vint entries)
 static const decoder decoder_iq2_s = {
     decode_iq2_s, indices_iq2_s, &book_iq2_s, .offset = IQ2_OFFSET, .max_code = IQ2_MAX_CODE, .group = 16};
 
-INLINE slice decode_iq3_xxs(const uint8_t *superblock, size_t first, vint entries) {
+INLINE slice decode_iq3_xxs(const uint8_t *superblock, size_t first, const void *entries) {
     (void)entries;
     static const lane_table offsets = LANE_STEPS(0, 4, 8, 16);
     vint word = pick(FIELD_OF(block_iq3_xxs, groups), offsets + first, 4);
@@ -167,7 +168,7 @@ INLINE slice decode_iq3_xxs(const uint8_t *superblock, size_t first, vint entrie
 }
 static const decoder decoder_iq3_xxs = {decode_iq3_xxs, .offset = 64, .max_code = 64 + 0x3E, .group = 32};
 
-INLINE slice decode_iq3_s(const uint8_t *superblock, size_t first, vint entries) {
+INLINE slice decode_iq3_s(const uint8_t *superblock, size_t first, const void *entries) {
     (void)entries;
     static const lane_table shifts = LANE_STEPS(0, 4, 8, 16);
     const block_iq3_s *block = (const void *)superblock;

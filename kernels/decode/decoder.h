@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     /* `entries` is what fetch_entries made of `indices`, for a format that has a `book`. */
-    slice (*decode)(const uint8_t *superblock, size_t first, vint entries);
+    slice (*decode)(const uint8_t *superblock, size_t first, const void *entries);
     vint (*indices)(const uint8_t *superblock, size_t first);
     const codebook *book;
     int offset;   /* 0 or a power of two; 128 if max_code is above 127 */

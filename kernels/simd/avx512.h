@@ -12,6 +12,13 @@
 
 #define M(vector) ((__m512i)(vector))
 
+/* Given the choice, Clang always goes through memory. */
+#ifdef __clang__
+#define OPERAND_OR_MEMORY "v"
+#else
+#define OPERAND_OR_MEMORY "vm"
+#endif
+
 INLINE vint max_unsigned(vint a, vint b) {
     return (vint)_mm512_max_epu32(M(a), M(b));
 }
@@ -169,63 +176,89 @@ INLINE vint spread_fields(vint fields, int part) {
 
 /* Turns two vectors of 16-bit words into one of their low bytes and one of their high bytes, or back. */
 INLINE void exchange_bytes(vint *a, vint *b) {
-    vint low = (*a & 0x00FF00FFU) | (*b << 8 & 0xFF00FF00U);
-    *b = (*a >> 8 & 0x00FF00FFU) | (*b & 0xFF00FF00U);
+    enum { FIRST_CHOOSES = 0xCA };
+    __m512i even = M(splat_int(0x00FF00FFU));
+    vint low = (vint)_mm512_ternarylogic_epi32(even, M(*a), M(*b << 8), FIRST_CHOOSES);
+    *b = (vint)_mm512_ternarylogic_epi32(even, M(*a >> 8), M(*b), FIRST_CHOOSES);
     *a = low;
 }
 
-/* Looks up 64 bytes in a table of 256 to 2048. `upper` holds bits 7 to 10 of the indices. */
-INLINE vint lookup_plane(const uint8_t *table, int count, vint low_bits, const __mmask64 upper[4]) {
-    __m512i pending[5];
+/* One lookup takes 64 indices, and two lookups share each load of the table. */
+enum { FETCHED_AT_ONCE = 4, MOST_LOOKUPS = FETCHED_AT_ONCE / 2 };
+
+typedef struct {
+    vint low_bits;
+    __mmask64 upper[4]; /* bits 7 to 10 */
+} byte_indices;
+
+/* Looks bytes up in a table of 256 to 2048: in each 128 of it, and then choosing by the upper bits. */
+INLINE void lookup_plane(const uint8_t *table, int count, const byte_indices *indices, int lookups,
+                         vint *found) {
+    __m512i pending[MOST_LOOKUPS][5];
     UNROLLED
     for (int run = 0; run < count / 128; run++) {
-        const uint8_t *at = table + (ptrdiff_t)128 * run;
-        __m512i found = _mm512_permutex2var_epi8(M(load_int(at)), M(low_bits), M(load_int(at + 64)));
-        int depth = __builtin_ctz(~run);
+        vint low = load_int(table + (ptrdiff_t)128 * run), high = load_int(table + (ptrdiff_t)128 * run + 64);
+        if (lookups > 1)
+            low = in_register(low), high = in_register(high);
         UNROLLED
-        for (int bit = 0; bit < depth; bit++)
-            found = _mm512_mask_blend_epi8(upper[bit], pending[bit], found);
-        pending[depth] = found;
+        for (int i = 0; i < lookups; i++) {
+            __m512i bytes = _mm512_permutex2var_epi8(M(low), M(indices[i].low_bits), M(high));
+            UNROLLED
+            for (int bit = 0; bit < 4; bit++)
+                if (bit < __builtin_ctz(~run))
+                    bytes = _mm512_mask_blend_epi8(indices[i].upper[bit], pending[i][bit], bytes);
+            pending[i][__builtin_ctz(~run)] = bytes;
+        }
     }
-    return (vint)pending[__builtin_ctz(count / 128)];
+    UNROLLED
+    for (int i = 0; i < lookups; i++)
+        found[2 * i] = (vint)pending[i][__builtin_ctz(count / 128)];
 }
 
-/* Gives the packed words for the even bytes of `low_bits` in `even`, and for the odd bytes in `odd`. */
-INLINE void lookup_words(const codebook *book, vint low_bits, const __mmask64 upper[4], vint *even,
-                         vint *odd) {
+/* For each lookup, gives the packed words of its even bytes and then those of its odd bytes. */
+INLINE void lookup_words(const codebook *book, const byte_indices *indices, int lookups, vint *words) {
     const uint8_t *table = book->packed;
     /* Hides the address, or the compiler would copy a large table to the stack before the loop. */
     if (book->count > 512)
         __asm__ volatile("" : "+r"(table));
-    *even = lookup_plane(table, book->count, low_bits, upper);
-    *odd = lookup_plane(table + book->count, book->count, low_bits, upper);
-    exchange_bytes(even, odd);
+    lookup_plane(table, book->count, indices, lookups, words);
+    lookup_plane(table + book->count, book->count, indices, lookups, words + 1);
+    UNROLLED
+    for (int i = 0; i < 2 * lookups; i += 2)
+        exchange_bytes(words + i, words + i + 1);
 }
 
-INLINE void fetch_entries(const codebook *book, vint *a, vint *b) {
-    exchange_bytes(a, b);
-    __mmask64 upper[4] = {_mm512_movepi8_mask(M(*a))};
+INLINE void fetch_entries(const codebook *book, vint entries[FETCHED_AT_ONCE]) {
+    byte_indices indices[MOST_LOOKUPS];
     UNROLLED
-    for (int bit = 0; bit < 3; bit++)
-        upper[bit + 1] = _mm512_test_epi8_mask(M(*b), M(splat_int(EACH_BYTE(1U << bit))));
-    lookup_words(book, *a, upper, a, b);
+    for (size_t i = 0; i < MOST_LOOKUPS; i++) {
+        vint low = entries[2 * i], high = entries[2 * i + 1];
+        exchange_bytes(&low, &high);
+        indices[i].low_bits = low;
+        indices[i].upper[0] = _mm512_movepi8_mask(M(low));
+        UNROLLED
+        for (int bit = 0; bit < 3; bit++)
+            indices[i].upper[bit + 1] = _mm512_test_epi8_mask(M(high), M(splat_int(EACH_BYTE(1U << bit))));
+    }
+    lookup_words(book, indices, MOST_LOOKUPS, entries);
 }
 
 /* The levels repeat across the table, so the bits above a field need no masking. */
-INLINE void expand_entries(const codebook *book, vint entries, uint32_t times, uint32_t plus, vint parts[4]) {
+INLINE void expand_entries(const codebook *book, const void *entries, uint32_t times, uint32_t plus,
+                           vint parts[4]) {
     vint levels = splat_int((uint32_t)book->levels * times + EACH_BYTE(plus));
     UNROLLED
     for (int part = 0; part < 4; part++) {
-        __m512i fields = _mm512_multishift_epi64_epi8(field_positions(2, 4 * part), M(entries));
+        __m512i fields = _mm512_multishift_epi64_epi8(field_positions(2, 4 * part), M(load_int(entries)));
         parts[part] = (vint)_mm512_permutexvar_epi8(fields, M(levels));
     }
 }
 
 INLINE void lookup_quads(const codebook *book, vint indices, vint ninth_bits, uint32_t plus, vint parts[4]) {
     __m512i levels = _mm512_set1_epi64((long long)(book->levels + 0x0101010101010101U * plus));
-    __mmask64 upper[4] = {_mm512_movepi8_mask(M(indices)), bits_as_mask(ninth_bits, 0)};
+    byte_indices all = {indices, {_mm512_movepi8_mask(M(indices)), bits_as_mask(ninth_bits, 0)}};
     vint words[2];
-    lookup_words(book, indices, upper, &words[0], &words[1]);
+    lookup_words(book, &all, 1, words);
     UNROLLED
     for (int part = 0; part < 4; part++) {
         __m512i fields = _mm512_multishift_epi64_epi8(field_positions(4, part / 2 * 4), M(words[part % 2]));
@@ -241,7 +274,7 @@ typedef struct {
 INLINE void dot_add(dot_sum *sum, vint codes, vint activations, int max_code, int step, int steps) {
     (void)max_code, (void)step, (void)steps;
     vint total = sum->total;
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(total) : "v"(codes), "v"(activations));
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(total) : "v"(codes), OPERAND_OR_MEMORY(activations));
     sum->total = total;
 }
 

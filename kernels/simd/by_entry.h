@@ -2,8 +2,10 @@
  * supplies load_entries, which gives each lane `words` 32-bit words from entry number indices[lane]. */
 #pragma once
 
-INLINE void fetch_entries(const codebook *book, vint *a, vint *b) {
-    (void)book, (void)a, (void)b;
+enum { FETCHED_AT_ONCE = 1 };
+
+INLINE void fetch_entries(const codebook *book, vint entries[FETCHED_AT_ONCE]) {
+    (void)book, (void)entries;
 }
 
 /* The indices go through memory: loading them from there is cheaper than taking them out of a register. */
@@ -14,9 +16,9 @@ INLINE void spill_indices(uint16_t halves[2 * LANES], vint indices) {
 #endif
 }
 
-INLINE void expand_entries(const codebook *book, vint entries, uint32_t times, uint32_t plus, vint parts[4]) {
-    uint16_t indices[2 * LANES];
-    spill_indices(indices, entries);
+INLINE void expand_entries(const codebook *book, const void *entries, uint32_t times, uint32_t plus,
+                           vint parts[4]) {
+    const uint16_t *indices = entries;
     load_entries(book->entries, indices, 2, parts);
     load_entries(book->entries, indices + 1, 2, parts + 2);
     UNROLLED

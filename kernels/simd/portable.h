@@ -13,6 +13,10 @@ typedef float vfloat;
 
 #include "kernels/simd/memory.h"
 
+INLINE vint in_register(vint value) {
+    return value;
+}
+
 INLINE vfloat to_float(vint signed_value) {
     return (float)(int32_t)signed_value;
 }

@@ -13,7 +13,11 @@
 #define INLINE static inline __attribute__((always_inline, unused))
 #define PRAGMA(text) _Pragma(#text)
 #define UNROLLED_BY(count) PRAGMA(GCC unroll count)
+#ifdef __clang__
+#define UNROLLED PRAGMA(clang loop unroll(full))
+#else
 #define UNROLLED UNROLLED_BY(64)
+#endif
 #define ROLLED UNROLLED_BY(1)
 
 #define EACH_BYTE(byte) (0x01010101U * (byte))
@@ -51,6 +55,9 @@ INLINE vint load_int(const void *from);
 INLINE vfloat load_float(const void *from);
 INLINE void store_int(void *to, vint value);
 INLINE void store_float(void *to, vfloat value);
+
+/* The same value, which the compiler will not load again for each use. */
+INLINE vint in_register(vint value);
 
 INLINE vint as_int(vfloat value);
 INLINE vfloat as_float(vint bits);
@@ -101,10 +108,11 @@ INLINE vint choose_bytes(vint bits, int part, vint if_clear, vint if_set);
 /* Byte i of a lane is its 2-bit field number 4 * part + i. */
 INLINE vint spread_fields(vint fields, int part);
 
-/* Codebooks of 8-value entries. A lane holds two 16-bit indices. fetch_entries turns two vectors of them into
- * the set's own form, which is cheapest for two at once; expand_entries gives value * times + plus. */
-INLINE void fetch_entries(const codebook *book, vint *a, vint *b);
-INLINE void expand_entries(const codebook *book, vint entries, uint32_t times, uint32_t plus, vint parts[4]);
+/* Codebooks of 8-value entries. A lane holds two 16-bit indices. fetch_entries turns them into the set's
+ * own form. expand_entries loads that from memory, and gives value * times + plus. */
+INLINE void fetch_entries(const codebook *book, vint entries[FETCHED_AT_ONCE]);
+INLINE void expand_entries(const codebook *book, const void *entries, uint32_t times, uint32_t plus,
+                           vint parts[4]);
 /* Codebooks of 4-value entries. A lane holds four index bytes, and their ninth bits in the low bits of
  * `ninth_bits`. It gives value + plus. */
 INLINE void lookup_quads(const codebook *book, vint indices, vint ninth_bits, uint32_t plus, vint parts[4]);

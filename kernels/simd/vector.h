@@ -11,6 +11,15 @@ typedef VECTOR_OF(uint8_t) vbytes;
 
 #include "kernels/simd/memory.h"
 
+INLINE vint in_register(vint value) {
+#ifdef __aarch64__
+    __asm__("" : "+w"(value));
+#else
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
+
 INLINE vfloat to_float(vint signed_value) {
     return __builtin_convertvector((vsigned)signed_value, vfloat);
 }
