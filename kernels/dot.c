@@ -3,7 +3,7 @@
 
 enum {
     BATCH = 4,
-    PREFETCH_DISTANCE = 4096,
+    PREFETCH_DISTANCE = 8192,
     /* Rows are cut into strips whose activations stay in the L1 cache. */
     STRIP_INPUT_BYTES = 28 << 10,
     MOST_STEPS = STRIP_INPUT_BYTES / sizeof(dot_block),

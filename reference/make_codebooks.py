@@ -26,6 +26,8 @@ BOOKS = {
     "iq3_xxs": quants.IQ3_XXS,
     "iq3_s": quants.IQ3_S,
 }
+# By entry size. Values i and i + 4 lie four bits apart, so that one byte of a word holds both.
+FIELD_POSITIONS = {8: (0, 2, 8, 10, 4, 6, 12, 14), 4: (0, 4, 8, 12)}
 
 
 def table(declaration: str, items: Iterable[str], per_line: int) -> str:
@@ -53,7 +55,7 @@ def packed_table(name: str) -> str:
     entries = entries_of(name)
     count, size = entries.shape
     levels = np.searchsorted(np.unique(entries), entries)
-    words = (levels << (np.arange(size) * (16 // size))).sum(axis=1)
+    words = (levels << np.array(FIELD_POSITIONS[size])).sum(axis=1)
     cells = map(str, np.concatenate([words & 0xFF, words >> 8]))
     return table(f"_Alignas(64) const uint8_t mxi_{name}_packed[2 * {count}]", cells, 20)
 

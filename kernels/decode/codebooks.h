@@ -14,28 +14,9 @@ static const codebook book_iq2_s = CODEBOOK(iq2_s, 0x2B1908);
 static const codebook book_iq3_xxs = CODEBOOK(iq3_xxs, 0x3E342C241C140C04);
 static const codebook book_iq3_s = CODEBOOK(iq3_s, 0x0F0D0B0907050301);
 
-/* Each lane's two index bytes, as 16-bit halves. */
-INLINE vint index_pair(vint two_bytes) {
-    return (two_bytes | two_bytes << 8) & 0x00FF00FFU;
-}
-
-/* Two fields of `width` bits, `apart` bits from each other, as the upper bits of an index pair. */
-INLINE vint upper_index_bits(vint fields, int width, int apart) {
-    uint32_t mask = (1U << width) - 1;
-    return (fields << 8 & mask << 8) | (fields << (24 - apart) & mask << 24);
-}
-
-/* A group's multiplier is odd: twice its field, plus 1. */
-INLINE slice with_odd_multipliers(vfloat scale, vint fields) {
-    return scaled_by(scale, fields + fields + 1);
-}
-
-/* Mirrors codes about `offset` where their sign bit is set. */
-INLINE void apply_signs(vint signs, uint32_t offset, vint codes[4]) {
-    EACH_PART (part) {
-        vint negated = subtract_bytes(splat_int(EACH_BYTE(2 * offset)), codes[part]);
-        codes[part] = choose_bytes(signs, part, codes[part], negated);
-    }
+/* A group's scale is an odd multiple of the block's. */
+INLINE slice with_odd_multiples(const void *scale, vint fields, uint32_t mask, float unit) {
+    return scaled_by(splat_half(scale) * odd_multiples(fields, mask, unit), splat_int(1));
 }
 
 /* Two bytes hold seven signs each. The eighth makes the number of minus signs even. */
@@ -68,13 +49,13 @@ INLINE vint iq1_s_groups(const uint8_t *superblock, size_t first) {
 
 INLINE vint indices_iq1_s(const uint8_t *superblock, size_t first) {
     static const lane_table shifts = LANE_STEPS(6, 0, 0, 0);
-    vint upper = upper_index_bits(iq1_s_groups(superblock, first) >> load_int(shifts + first), 3, 3);
-    return index_pair(load_widened(FIELD_OF(block_iq1_s, indices) + 2 * first, 2)) | upper;
+    vint low = load_byte_pairs(FIELD_OF(block_iq1_s, indices) + 2 * first);
+    return with_upper_bits(low, iq1_s_groups(superblock, first), shifts + first, 3, 3);
 }
 
 INLINE slice decode_iq1_s(const uint8_t *superblock, size_t first, const void *entries) {
     vint group = iq1_s_groups(superblock, first), is_lowered = shift_right_signed(group << 16, 31);
-    slice out = with_odd_multipliers(splat_half(superblock) * 0.125F, group >> 12 & 7);
+    slice out = with_odd_multiples(superblock, group >> 12, 7, 0.125F);
     expand_iq1(entries, (vint[]){is_lowered, is_lowered}, out.codes);
     return out;
 }
@@ -82,8 +63,9 @@ static const decoder decoder_iq1_s = {
     decode_iq1_s, indices_iq1_s, &book_iq1, .offset = IQ1_OFFSET, .max_code = IQ1_MAX_CODE, .group = 32};
 
 INLINE vint indices_iq1_m(const uint8_t *superblock, size_t first) {
-    vint upper = upper_index_bits(load_widened(FIELD_OF(block_iq1_m, high) + first, 1), 3, 4);
-    return index_pair(load_widened(superblock + 2 * first, 2)) | upper;
+    static const lane_table shifts = {0};
+    vint upper = load_widened(FIELD_OF(block_iq1_m, high) + first, 1);
+    return with_upper_bits(load_byte_pairs(superblock + 2 * first), upper, shifts, 3, 4);
 }
 
 INLINE slice decode_iq1_m(const uint8_t *superblock, size_t first, const void *entries) {
@@ -93,8 +75,8 @@ INLINE slice decode_iq1_m(const uint8_t *superblock, size_t first, const void *e
     uint64_t words;
     memcpy(&words, block->groups, sizeof words);
     uint16_t scale = (uint16_t)((words >> 12 & 0x000F000F000F000FU) * 0x0001001001001000U >> 48);
-    vint fields = field(pick(block->groups, offsets + first, 2), shifts + first, 7);
-    slice out = with_odd_multipliers(splat_half(&scale) * 0.125F, fields);
+    vint fields = pick(block->groups, offsets + first, 2) >> load_int(shifts + first);
+    slice out = with_odd_multiples(&scale, fields, 7, 0.125F);
     vint high = load_widened(block->high + first, 1);
     expand_iq1(entries, (vint[]){shift_right_signed(high << 28, 31), shift_right_signed(high << 24, 31)},
                out.codes);
@@ -107,19 +89,20 @@ enum { IQ2_OFFSET = 64, IQ2_MAX_CODE = IQ2_OFFSET + 0x2B };
 
 INLINE slice decode_iq2(const uint8_t *scale, vint fields, const codebook *book, const void *entries,
                         vint signs) {
-    slice out = with_odd_multipliers(splat_half(scale) * 0.125F, fields);
-    expand_entries(book, entries, 1, IQ2_OFFSET, out.codes);
-    apply_signs(signs, IQ2_OFFSET, out.codes);
+    slice out = with_odd_multiples(scale, fields, 0xF, 0.125F);
+    expand_signed_entries(book, entries, signs, IQ2_OFFSET, out.codes);
     return out;
 }
 
+/* The bits above the nibble are not cleared. */
 INLINE vint nibble_a_lane(const uint8_t *from, size_t first) {
-    return field(pick(from, BYTE_A_PAIR + first, 1), NIBBLE_OF_PAIR + first, 0xF);
+    return pick(from, BYTE_A_PAIR + first, 1) >> load_int(NIBBLE_OF_PAIR + first);
 }
 
 INLINE vint indices_iq2_xxs(const uint8_t *superblock, size_t first) {
     static const lane_table offsets = LANE_STEPS(2, 8, 16, 32);
-    return index_pair(pick(FIELD_OF(block_iq2_xxs, groups), offsets + first, 2));
+    vint both = pick(FIELD_OF(block_iq2_xxs, groups), offsets + first, 2);
+    return (both | both << 8) & 0x00FF00FFU;
 }
 
 INLINE slice decode_iq2_xxs(const uint8_t *superblock, size_t first, const void *entries) {
@@ -144,8 +127,9 @@ static const decoder decoder_iq2_xs = {decode_iq2_xs,        indices_iq2_xs,    
                                        .offset = IQ2_OFFSET, .max_code = IQ2_MAX_CODE, .group = 16};
 
 INLINE vint indices_iq2_s(const uint8_t *superblock, size_t first) {
-    vint upper = upper_index_bits(nibble_a_lane(FIELD_OF(block_iq2_s, high), first), 2, 2);
-    return index_pair(load_widened(FIELD_OF(block_iq2_s, indices) + 2 * first, 2)) | upper;
+    vint low = load_byte_pairs(FIELD_OF(block_iq2_s, indices) + 2 * first);
+    return with_upper_bits(low, pick(FIELD_OF(block_iq2_s, high), BYTE_A_PAIR + first, 1),
+                           NIBBLE_OF_PAIR + first, 2, 2);
 }
 
 INLINE slice decode_iq2_s(const uint8_t *superblock, size_t first, const void *entries) {
@@ -160,10 +144,9 @@ INLINE slice decode_iq3_xxs(const uint8_t *superblock, size_t first, const void 
     (void)entries;
     static const lane_table offsets = LANE_STEPS(0, 4, 8, 16);
     vint word = pick(FIELD_OF(block_iq3_xxs, groups), offsets + first, 4);
-    slice out = with_odd_multipliers(splat_half(superblock) * 0.25F, word >> 28);
-    lookup_quads(&book_iq3_xxs, load_int(FIELD_OF(block_iq3_xxs, indices) + 4 * first), splat_int(0), 64,
-                 out.codes);
-    apply_signs(signs_of_word(word, first), 64, out.codes);
+    slice out = with_odd_multiples(superblock, word >> 28, 0xF, 0.25F);
+    vint indices = load_int(FIELD_OF(block_iq3_xxs, indices) + 4 * first);
+    lookup_signed_quads(&book_iq3_xxs, indices, splat_int(0), signs_of_word(word, first), 64, out.codes);
     return out;
 }
 static const decoder decoder_iq3_xxs = {decode_iq3_xxs, .offset = 64, .max_code = 64 + 0x3E, .group = 32};
@@ -172,11 +155,10 @@ INLINE slice decode_iq3_s(const uint8_t *superblock, size_t first, const void *e
     (void)entries;
     static const lane_table shifts = LANE_STEPS(0, 4, 8, 16);
     const block_iq3_s *block = (const void *)superblock;
-    vint fields = field(splat_int(read_bytes(block->groups, 4)), shifts + first, 0xF);
-    slice out = with_odd_multipliers(splat_half(block->scale), fields);
-    lookup_quads(&book_iq3_s, load_int(block->indices + 4 * first), nibble_a_lane(block->high, first), 16,
-                 out.codes);
-    apply_signs(load_widened(block->signs + 2 * first, 2), 16, out.codes);
+    vint fields = splat_int(read_bytes(block->groups, 4)) >> load_int(shifts + first);
+    slice out = with_odd_multiples(block->scale, fields, 0xF, 1);
+    lookup_signed_quads(&book_iq3_s, load_int(block->indices + 4 * first), nibble_a_lane(block->high, first),
+                        load_widened(block->signs + 2 * first, 2), 16, out.codes);
     return out;
 }
 static const decoder decoder_iq3_s = {decode_iq3_s, .offset = 16, .max_code = 16 + 15, .group = 32};

@@ -1,5 +1,5 @@
-/* The codebooks with each entry as a 16-bit word of level numbers, lowest field first. A table holds the low
- * bytes of all its words and then the high bytes. */
+/* The codebooks with each entry as a 16-bit word of level numbers, in the order that
+ * reference/make_codebooks.py gives. A table holds the low bytes of all its words and then the high bytes. */
 #pragma once
 
 #include <stdint.h>

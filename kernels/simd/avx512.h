@@ -155,15 +155,28 @@ INLINE vint lookup_bytes(const void *table_of_16, vint nibbles) {
     return (vint)_mm512_shuffle_epi8(splat_16_bytes(table_of_16), M(nibbles));
 }
 
-/* For each byte, the position within its 64 bits of a field of `width` bits: byte i of a lane gets field
- * first + i of that lane. */
-INLINE __m512i field_positions(uint32_t width, uint32_t first) {
-    uint64_t even_lane = (0x03020100U + EACH_BYTE(first)) * width;
-    return _mm512_set1_epi64((long long)(even_lane | (even_lane + EACH_BYTE(32)) << 32));
+/* The bit positions of a lane's fields `first` to first + 3, a byte each. */
+INLINE uint32_t field_positions(uint32_t width, uint32_t first) {
+    return (0x03020100U + EACH_BYTE(first)) * width;
+}
+
+/* The instructions count positions within 64 bits, modulo 64. */
+INLINE __m512i in_both_lanes(uint32_t positions) {
+    return _mm512_set1_epi64((long long)(positions | (uint64_t)(positions + EACH_BYTE(32)) << 32));
+}
+
+/* Each byte gets the eight bits of its lane from its position on. */
+INLINE __m512i bytes_at(vint lanes, uint32_t positions) {
+    return _mm512_multishift_epi64_epi8(in_both_lanes(positions), M(lanes));
 }
 
 INLINE __mmask64 bits_as_mask(vint bits, int part) {
-    return _mm512_bitshuffle_epi64_mask(M(bits), field_positions(1, 4 * part));
+    return _mm512_bitshuffle_epi64_mask(M(bits), in_both_lanes(field_positions(1, 4 * part)));
+}
+
+INLINE __m512i select_bits(uint32_t mask, __m512i if_set, __m512i if_clear) {
+    enum { THIRD_CHOOSES = 0xE4 };
+    return _mm512_ternarylogic_epi32(if_set, if_clear, M(splat_int(mask)), THIRD_CHOOSES);
 }
 
 INLINE vint choose_bytes(vint bits, int part, vint if_clear, vint if_set) {
@@ -171,15 +184,13 @@ INLINE vint choose_bytes(vint bits, int part, vint if_clear, vint if_set) {
 }
 
 INLINE vint spread_fields(vint fields, int part) {
-    return (vint)_mm512_multishift_epi64_epi8(field_positions(2, 4 * part), M(fields)) & EACH_BYTE(3);
+    return (vint)bytes_at(fields, field_positions(2, 4 * part)) & EACH_BYTE(3);
 }
 
 /* Turns two vectors of 16-bit words into one of their low bytes and one of their high bytes, or back. */
 INLINE void exchange_bytes(vint *a, vint *b) {
-    enum { FIRST_CHOOSES = 0xCA };
-    __m512i even = M(splat_int(0x00FF00FFU));
-    vint low = (vint)_mm512_ternarylogic_epi32(even, M(*a), M(*b << 8), FIRST_CHOOSES);
-    *b = (vint)_mm512_ternarylogic_epi32(even, M(*a >> 8), M(*b), FIRST_CHOOSES);
+    vint low = (vint)select_bits(0xFF00FF00U, M(*b << 8), M(*a));
+    *b = (vint)select_bits(0x00FF00FFU, M(*a >> 8), M(*b));
     *a = low;
 }
 
@@ -243,26 +254,75 @@ INLINE void fetch_entries(const codebook *book, vint entries[FETCHED_AT_ONCE]) {
     lookup_words(book, indices, MOST_LOOKUPS, entries);
 }
 
-/* The levels repeat across the table, so the bits above a field need no masking. */
+INLINE vfloat odd_multiples(vint fields, uint32_t mask, float unit) {
+    vint all = (vint){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} & mask;
+    return _mm512_permutexvar_ps(M(fields), to_float(2 * all + 1) * unit);
+}
+
+INLINE vint load_byte_pairs(const void *from) {
+    return (vint)_mm512_cvtepu8_epi16(_mm256_loadu_si256(from));
+}
+
+/* The bits above `width` stay: a lookup tests only those that its codebook has. */
+INLINE vint with_upper_bits(vint pairs, vint upper, const uint32_t *shifts, int width, int apart) {
+    (void)width;
+    vint first = load_int(shifts) + (vint)_mm512_set1_epi64(32LL << 32);
+    vint positions = first << 8 | (first + (uint32_t)apart) << 24;
+    return (vint)_mm512_mask_multishift_epi64_epi8(M(pairs), 0xAAAAAAAAAAAAAAAAU, M(positions), M(upper));
+}
+
+/* Byte i of a lane gets the level numbers of an entry's values i and i + 4, in bits 0 and 4 on. */
+INLINE __m512i entry_fields(const void *entries, uint32_t which) {
+    return bytes_at(load_int(entries), 0x0A080200U + EACH_BYTE(16 * which));
+}
+
+/* A table in which bits 4 and 5 of the index choose one of four bytes. */
+INLINE __m512i by_upper_field(uint32_t four_bytes) {
+    vint quarter = {0, 0, 0, 0, 8, 8, 8, 8, 16, 16, 16, 16, 24, 24, 24, 24};
+    return M((splat_int(four_bytes) >> quarter & 0xFF) * EACH_BYTE(1));
+}
+
+/* The levels repeat across each table, so the other bits of an index need no masking. */
 INLINE void expand_entries(const codebook *book, const void *entries, uint32_t times, uint32_t plus,
                            vint parts[4]) {
-    vint levels = splat_int((uint32_t)book->levels * times + EACH_BYTE(plus));
+    uint32_t levels = (uint32_t)book->levels * times + EACH_BYTE(plus);
     UNROLLED
-    for (int part = 0; part < 4; part++) {
-        __m512i fields = _mm512_multishift_epi64_epi8(field_positions(2, 4 * part), M(load_int(entries)));
-        parts[part] = (vint)_mm512_permutexvar_epi8(fields, M(levels));
+    for (size_t which = 0; which < 2; which++) {
+        __m512i fields = entry_fields(entries, which);
+        parts[2 * which] = (vint)_mm512_permutexvar_epi8(fields, M(splat_int(levels)));
+        parts[2 * which + 1] = (vint)_mm512_permutexvar_epi8(fields, by_upper_field(levels));
     }
 }
 
-INLINE void lookup_quads(const codebook *book, vint indices, vint ninth_bits, uint32_t plus, vint parts[4]) {
-    __m512i levels = _mm512_set1_epi64((long long)(book->levels + 0x0101010101010101U * plus));
+/* Each sign goes just above its level number, so one lookup applies both. */
+INLINE void expand_signed_entries(const codebook *book, const void *entries, vint signs, uint32_t offset,
+                                  vint parts[4]) {
+    uint32_t added = EACH_BYTE(offset) + (uint32_t)book->levels,
+             taken = EACH_BYTE(offset) - (uint32_t)book->levels;
+    __m512i by_lower_field = _mm512_set1_epi64((long long)((uint64_t)taken << 32 | added));
+    UNROLLED
+    for (size_t which = 0; which < 2; which++) {
+        __m512i sign_bits = bytes_at(signs, 0x03020100U + EACH_BYTE(64 + 8 * which - 2));
+        __m512i fields = select_bits(EACH_BYTE(0x33), entry_fields(entries, which), sign_bits);
+        parts[2 * which] = (vint)_mm512_permutexvar_epi8(fields, by_lower_field);
+        parts[2 * which + 1] =
+            (vint)_mm512_permutex2var_epi8(by_upper_field(added), fields, by_upper_field(taken));
+    }
+}
+
+INLINE void lookup_signed_quads(const codebook *book, vint indices, vint ninth_bits, vint signs,
+                                uint32_t offset, vint parts[4]) {
+    uint64_t offsets = 0x0101010101010101U * offset;
+    __m512i added = _mm512_set1_epi64((long long)(offsets + book->levels));
     byte_indices all = {indices, {_mm512_movepi8_mask(M(indices)), bits_as_mask(ninth_bits, 0)}};
     vint words[2];
     lookup_words(book, &all, 1, words);
     UNROLLED
     for (int part = 0; part < 4; part++) {
-        __m512i fields = _mm512_multishift_epi64_epi8(field_positions(4, part / 2 * 4), M(words[part % 2]));
-        parts[part] = (vint)_mm512_permutexvar_epi8(fields, levels);
+        vint codes =
+            (vint)_mm512_permutexvar_epi8(bytes_at(words[part % 2], field_positions(4, part / 2 * 4)), added);
+        parts[part] =
+            choose_bytes(signs, part, codes, subtract_bytes(splat_int(EACH_BYTE(2 * offset)), codes));
     }
 }
 

@@ -4,6 +4,30 @@
 
 enum { FETCHED_AT_ONCE = 1 };
 
+INLINE vfloat odd_multiples(vint fields, uint32_t mask, float unit) {
+    return multiply_add(to_float(fields & mask), splat_float(2 * unit), splat_float(unit));
+}
+
+INLINE vint load_byte_pairs(const void *from) {
+    vint both = load_widened(from, 2);
+    return (both | both << 8) & 0x00FF00FFU;
+}
+
+INLINE vint with_upper_bits(vint pairs, vint upper, const uint32_t *shifts, int width, int apart) {
+    uint32_t mask = (1U << width) - 1;
+    upper >>= load_int(shifts);
+    return pairs | (upper << 8 & mask << 8) | (upper << (24 - apart) & mask << 24);
+}
+
+INLINE void apply_signs(vint signs, uint32_t offset, vint parts[4]) {
+    UNROLLED
+    for (int part = 0; part < 4; part++) {
+        vint is_negative = choose_bytes(signs, part, splat_int(0), splat_int(~0U));
+        parts[part] = subtract_bytes(parts[part] ^ is_negative, is_negative);
+        parts[part] = subtract_bytes(parts[part], splat_int(EACH_BYTE(256 - offset)));
+    }
+}
+
 INLINE void fetch_entries(const codebook *book, vint entries[FETCHED_AT_ONCE]) {
     (void)book, (void)entries;
 }
@@ -26,7 +50,14 @@ INLINE void expand_entries(const codebook *book, const void *entries, uint32_t t
         parts[part] = parts[part] * times + EACH_BYTE(plus);
 }
 
-INLINE void lookup_quads(const codebook *book, vint indices, vint ninth_bits, uint32_t plus, vint parts[4]) {
+INLINE void expand_signed_entries(const codebook *book, const void *entries, vint signs, uint32_t offset,
+                                  vint parts[4]) {
+    expand_entries(book, entries, 1, 0, parts);
+    apply_signs(signs, offset, parts);
+}
+
+INLINE void lookup_signed_quads(const codebook *book, vint indices, vint ninth_bits, vint signs,
+                                uint32_t offset, vint parts[4]) {
     uint16_t whole[2][2 * LANES];
     UNROLLED
     for (int odd = 0; odd < 2; odd++) {
@@ -34,10 +65,9 @@ INLINE void lookup_quads(const codebook *book, vint indices, vint ninth_bits, ui
         spill_indices(whole[odd], (indices >> 8 * odd & 0x00FF00FFU) | ninth);
     }
     UNROLLED
-    for (int part = 0; part < 4; part++) {
+    for (int part = 0; part < 4; part++)
         load_entries(book->entries, whole[part % 2] + part / 2, 1, parts + part);
-        parts[part] += EACH_BYTE(plus);
-    }
+    apply_signs(signs, offset, parts);
 }
 
 INLINE vint spread_fields(vint fields, int part) {

@@ -108,14 +108,26 @@ INLINE vint choose_bytes(vint bits, int part, vint if_clear, vint if_set);
 /* Byte i of a lane is its 2-bit field number 4 * part + i. */
 INLINE vint spread_fields(vint fields, int part);
 
-/* Codebooks of 8-value entries. A lane holds two 16-bit indices. fetch_entries turns them into the set's
- * own form. expand_entries loads that from memory, and gives value * times + plus. */
+/* (2 * (fields & mask) + 1) * unit, for a mask of up to four bits. */
+INLINE vfloat odd_multiples(vint fields, uint32_t mask, float unit);
+
+/* Codebooks of 8-value entries. A lane holds two 16-bit indices. The first of these loads 2 * LANES low bytes
+ * of indices. The second adds their upper bits: fields of `width` bits, from each lane's shift on and `apart`
+ * bits further. */
+INLINE vint load_byte_pairs(const void *from);
+INLINE vint with_upper_bits(vint pairs, vint upper, const uint32_t *shifts, int width, int apart);
+/* Turns indices into the set's own form, which the next two load from memory. */
 INLINE void fetch_entries(const codebook *book, vint entries[FETCHED_AT_ONCE]);
+/* value * times + plus */
 INLINE void expand_entries(const codebook *book, const void *entries, uint32_t times, uint32_t plus,
                            vint parts[4]);
+/* offset + value, or offset - value where the weight's bit of `signs` is set. */
+INLINE void expand_signed_entries(const codebook *book, const void *entries, vint signs, uint32_t offset,
+                                  vint parts[4]);
 /* Codebooks of 4-value entries. A lane holds four index bytes, and their ninth bits in the low bits of
- * `ninth_bits`. It gives value + plus. */
-INLINE void lookup_quads(const codebook *book, vint indices, vint ninth_bits, uint32_t plus, vint parts[4]);
+ * `ninth_bits`. Signs and offset are as above. */
+INLINE void lookup_signed_quads(const codebook *book, vint indices, vint ninth_bits, vint signs,
+                                uint32_t offset, vint parts[4]);
 
 /* Adds to each lane the products of its four codes and four activations (within +-127). The sum is whole
  * after steps 0 to steps - 1, a power of two. Codes are unsigned up to `max_code`, or signed if that is above
