@@ -24,13 +24,16 @@ static double yarn_gain(double factor, double multiplier) {
 
 static double yarn_amplitude(const metadata *m, double factor) {
     double log_multiplier = mxi_number_key(m, "rope.scaling.yarn_log_multiplier", 0);
-    double gain = yarn_gain(factor, 1) / yarn_gain(factor, log_multiplier);
-    if (!mxi_find_key(m, "rope.scaling.yarn_attn_factor"))
-        return gain;
-    /* Converters store two settings under this key: the amplitude itself, which is never below 1, and a
-     * multiplier that damps the gain. */
-    double stated = mxi_number_key(m, "rope.scaling.yarn_attn_factor", NO_DEFAULT);
-    return stated < 1 ? stated * gain : stated;
+    double amplitude = yarn_gain(factor, 1) / yarn_gain(factor, log_multiplier);
+    /* Converters fill this key from `attention_factor`, which is the amplitude, or from `attn_factor`, which
+     * transformers ignores. The file does not say which, so only a value that suits both is safe. */
+    double stated = mxi_number_key(m, "rope.scaling.yarn_attn_factor", amplitude);
+    if (fabs(stated - amplitude) > 1e-4)
+        BUILD_FAIL(m->builder, MXN_ERROR_UNSUPPORTED,
+                   "the model sets its own YaRN amplitude (\"%s.rope.scaling.yarn_attn_factor\"), which is "
+                   "not supported",
+                   m->architecture);
+    return amplitude;
 }
 
 /* Peng et al., "YaRN: Efficient Context Window Extension of Large Language Models". */

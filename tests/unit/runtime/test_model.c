@@ -117,8 +117,7 @@ static void yarn_blends_frequencies_and_sets_the_amplitude(void **state) {
     } cases[] = {
         {{".rope.scaling.yarn_truncate", AS_BOOL, .number = 1}, gain},
         {{".rope.scaling.yarn_log_multiplier", AS_FLOAT, .number = 1}, 1},
-        {{".rope.scaling.yarn_attn_factor", AS_FLOAT, .number = 1.25}, 1.25},
-        {{".rope.scaling.yarn_attn_factor", AS_FLOAT, .number = 1 / gain}, 1},
+        {{".rope.scaling.yarn_attn_factor", AS_FLOAT, .number = gain}, gain},
         {{".rope.scaling.attn_factor", AS_FLOAT, .number = 2}, 2 * gain},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -65,6 +65,18 @@ static void keys_that_change_the_maths_are_named(void **state) {
     check_keys(cases, COUNT_OF(cases), MXN_ERROR_UNSUPPORTED);
 }
 
+static void an_ambiguous_yarn_amplitude_is_named(void **state) {
+    (void)state;
+    static const double stated[] = {0, 0.878, 1, 1.25}; /* the factor gives 1.139 */
+    for (size_t i = 0; i < COUNT_OF(stated); i++) {
+        tiny_model recipe = {.keys = {{".rope.scaling.type", AS_TEXT, .text = "yarn"},
+                                      {".rope.scaling.factor", AS_FLOAT, .number = 4},
+                                      {".rope.scaling.yarn_attn_factor", AS_FLOAT, .number = stated[i]}}};
+        check_refused(write_tiny_model(&recipe), MXN_ERROR_UNSUPPORTED,
+                      "llama.rope.scaling.yarn_attn_factor");
+    }
+}
+
 static void keys_at_odds_with_the_file_are_named(void **state) {
     (void)state;
     static const key_case cases[] = {
@@ -170,6 +182,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(other_kinds_of_file_are_named),
         cmocka_unit_test(keys_that_change_the_maths_are_named),
+        cmocka_unit_test(an_ambiguous_yarn_amplitude_is_named),
         cmocka_unit_test(keys_at_odds_with_the_file_are_named),
         cmocka_unit_test(sizes_past_the_limits_are_named),
         cmocka_unit_test(wrong_tensors_are_named),
