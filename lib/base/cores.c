@@ -44,8 +44,12 @@ static size_t quota_of_group(const char *folder, bool is_version_1) {
 /* A line is "id:controllers:path", where version 2 names no controllers. */
 static size_t quota_of_line(const char *root, const char *line) {
     const char *controllers = strchr(line, ':'), *group = controllers ? strchr(controllers + 1, ':') : NULL;
-    bool is_version_1 = strstr(line, ":cpu,") || strstr(line, ":cpu:") || strstr(line, ",cpu:");
-    if (!group || (!is_version_1 && group != controllers + 1))
+    if (!group)
+        return 0;
+    bool is_version_1 = group != controllers + 1;
+    char list[128];
+    snprintf(list, sizeof list, ",%.*s,", (int)(group - controllers - 1), controllers + 1);
+    if (is_version_1 && !strstr(list, ",cpu,"))
         return 0;
     char folder[PATH_BYTES];
     int top = snprintf(folder, sizeof folder, "%s/sys/fs/cgroup%s", root, is_version_1 ? "/cpu" : "");
