@@ -30,7 +30,8 @@ bool mxi_cpu_has(isa_id isa) {
     enum { YMM_STATE = 0x06, ZMM_STATE = 0xE0, AVX_VNNI = 1 << 4 };
     if (isa == ISA_PORTABLE)
         return true;
-    if (!has_all(cpuid(1, 0).c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C))
+    /* -mavx2 also lets the compiler use POPCNT. */
+    if (!has_all(cpuid(1, 0).c, bit_OSXSAVE | bit_POPCNT | bit_AVX | bit_FMA | bit_F16C))
         return false;
     cpuid_leaf extended = cpuid(7, 0);
     if (!has_all(saved_registers(), YMM_STATE) || !has_all(extended.b, bit_AVX2))
@@ -77,6 +78,7 @@ static bool has_feature(const char *name) {
 #define HAS_I8MM (getauxval(AT_HWCAP2) & HWCAP2_I8MM)
 #endif
 
+/* -march=armv8.2-a also allows the CRC, LSE and RDM instructions, which every CPU with dot products has. */
 bool mxi_cpu_has(isa_id isa) {
     return isa == ISA_PORTABLE || (isa == ISA_DOTPROD && HAS_DOTPROD) ||
            (isa == ISA_I8MM && HAS_DOTPROD && HAS_I8MM);
