@@ -8,8 +8,10 @@
 #define DOT_IS_NATIVE 1
 #ifdef SIMD_I8MM
 #define DOT_MAX_CODE 255
+#define DOT_BY_LANE "sudot"
 #else
 #define DOT_MAX_CODE 127
+#define DOT_BY_LANE "sdot"
 #endif
 
 #include "kernels/simd/vector.h"
@@ -133,6 +135,13 @@ typedef struct {
 
 INLINE void dot_add(dot_sum *sum, vint codes, vint activations, int max_code, int step, int steps) {
     (void)max_code, (void)step, (void)steps;
+    /* GEMM's codes are the same in every lane. One form of the instruction broadcasts a lane for free, but
+     * the compiler does not find it. */
+    bool is_splat = (codes[0] == codes[1]) & (codes[0] == codes[2]) & (codes[0] == codes[3]);
+    if (__builtin_constant_p(is_splat) && is_splat) {
+        __asm__(DOT_BY_LANE " %0.4s, %1.16b, %2.4b[0]" : "+w"(sum->total) : "w"(activations), "w"(codes[0]));
+        return;
+    }
 #ifdef SIMD_I8MM
     sum->total = (vint)vusdotq_s32((vsigned)sum->total, (vbytes)codes, (int8x16_t)activations);
 #else
