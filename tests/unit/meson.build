@@ -1,6 +1,7 @@
 # Each folder appends {'name': ..., 'sources': files(...)}.
 unit_tests = []
 subdir('support')
+subdir('base')
 subdir('formats')
 subdir('gguf')
 subdir('kernels')
@@ -16,3 +17,11 @@ foreach unit : unit_tests
   )
   test(unit['name'], program, env: {'MATRICXON_SOURCE': meson.project_source_root()}, timeout: 900)
 endforeach
+
+# Run by tests/emulated.sh.
+executable(
+  'forward',
+  files('kernels/forward.c', 'runtime/driving.c', 'runtime/tiny_model.c'),
+  link_with: test_support,
+  dependencies: [internals_dep, cmocka],
+)

@@ -1,1 +1,3 @@
-unit_tests += {'name': 'matrix_kernels', 'sources': files('test_matrix.c')}
+foreach topic : ['attention', 'elementwise', 'matrix']
+  unit_tests += {'name': topic + '_kernels', 'sources': files('test_' + topic + '.c')}
+endforeach

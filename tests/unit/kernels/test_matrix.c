@@ -44,10 +44,10 @@ static void fill_block(const format_info *format, weight_kind kind, uint64_t *se
         uint8_t extreme = extremes[random_below(seed, COUNT_OF(extremes))];
         for (size_t i = 0; i < format->block_bytes; i++) {
             bool may_be_scale = attempt % 2 && (i < 4 || i + 4 >= format->block_bytes);
-            block[i] = kind == EXTREME_BYTES && !may_be_scale ? extreme : (uint8_t)random_bits(seed);
+            uint8_t byte = kind == EXTREME_BYTES && !may_be_scale ? extreme : (uint8_t)random_bits(seed);
+            /* One code at the other extreme, so that the block's weights show the size of its scale. */
+            block[i] = i == format->block_bytes / 2 ? ~byte : byte;
         }
-        /* One code at the other extreme, so that the block's weights show the size of its scale. */
-        block[format->block_bytes / 2] ^= 0xFF;
         attempt += random_below(seed, 2);
         format->dequantize(block, 1, weights);
     } while (!is_usable(weights, format->block_weights));
@@ -69,7 +69,8 @@ static problem make_problem(mxn_format id, size_t rows, size_t columns, size_t t
     const format_info *format = mxi_format(id);
     columns = round_up(columns, format->block_weights);
     problem p = {format, rows, columns, tokens, packed_bytes(format, rows * columns), NULL, NULL, NULL};
-    p.packed = (uint8_t *)malloc(p.size + 1) + 1;
+    uint8_t *allocation = malloc(p.size + 1);
+    p.packed = allocation + 1;
     p.weights = malloc(rows * columns * sizeof(float));
     p.input = malloc(tokens * columns * sizeof(float));
     for (size_t i = 0; i < rows * columns; i += format->block_weights)

@@ -4,5 +4,3 @@ test_support = static_library(
   include_directories: private_includes,
   dependencies: cmocka,
 )
-
-unit_tests += [{'name': 'base', 'sources': files('test_base.c')}]

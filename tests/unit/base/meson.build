@@ -1,0 +1,3 @@
+foreach topic : ['cores', 'options', 'threads']
+  unit_tests += {'name': 'base_' + topic, 'sources': files('test_' + topic + '.c')}
+endforeach
