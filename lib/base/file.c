@@ -55,6 +55,10 @@ static mxn_status map_descriptor(int descriptor, mapped_file *file, mxn_error *e
     void *bytes = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (bytes == MAP_FAILED)
         return fail_with_errno("map", error);
+#ifdef MADV_HUGEPAGE
+    /* Where the file system can, this saves most page faults and TLB misses. */
+    madvise(bytes, (size_t)facts.st_size, MADV_HUGEPAGE);
+#endif
     *file = (mapped_file){bytes, (size_t)facts.st_size};
     return MXN_OK;
 }
