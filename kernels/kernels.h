@@ -41,6 +41,7 @@ typedef struct {
     const uint8_t *input; /* the first token's first block */
     size_t input_stride;  /* bytes from there to its next block */
     size_t tokens;
+    bool is_cold; /* false if this thread has just multiplied the rows before, which prefetches these */
 } product;
 
 enum { PRODUCT_SCRATCH_BYTES = TILE_ROWS * 448 };

@@ -143,12 +143,11 @@ static void turn_head(const workspace *space, const attend_op *attend, size_t in
                            encoding->pairing == ROPE_ADJACENT, scale);
 }
 
-static void store(const workspace *space, const op *current, size_t tile, size_t thread) {
-    (void)thread;
+static void store(const workspace *space, const op *current, const tile *which) {
     const attend_op *attend = &current->attend;
     const piece_list *stores = &((const attend_plan *)space->shared_scratch)->stores;
-    const piece *part = &stores->pieces[tile % stores->count];
-    size_t kv_head = tile / stores->count, size = shape_of(space, attend).size;
+    const piece *part = &stores->pieces[which->index % stores->count];
+    size_t kv_head = which->index / stores->count, size = shape_of(space, attend).size;
     for (size_t index = part->first_row; index < part->first_row + part->rows; index++) {
         const row *at = &space->rows[index];
         float *key = head_of(space, attend->keys, index, kv_head, size);
@@ -176,14 +175,14 @@ static void scale_into(float *restrict out, const float *restrict values, float 
         out[i] = values[i] * factor;
 }
 
-static void attend_piece(const workspace *space, const op *current, size_t tile, size_t thread) {
+static void attend_piece(const workspace *space, const op *current, const tile *which) {
     const attend_op *attend = &current->attend;
     const piece_list *attends = &((const attend_plan *)space->shared_scratch)->attends;
-    const piece *part = &attends->pieces[tile % attends->count];
+    const piece *part = &attends->pieces[which->index % attends->count];
     const row *first = &space->rows[part->first_row];
     head_shape shape = shape_of(space, attend);
-    size_t kv_head = tile / attends->count, count = part->rows * shape.group;
-    carver scratch = own_scratch_of(space, thread);
+    size_t kv_head = which->index / attends->count, count = part->rows * shape.group;
+    carver scratch = own_scratch_of(space, which->thread);
     float *values, *turned;
     attention_row *queries = carve_own(&shape, &scratch, &values, &turned);
 
@@ -222,12 +221,11 @@ static void attend_piece(const workspace *space, const op *current, size_t tile,
     }
 }
 
-static void merge(const workspace *space, const op *current, size_t tile, size_t thread) {
-    (void)thread;
+static void merge(const workspace *space, const op *current, const tile *which) {
     const attend_plan *plan = (const attend_plan *)space->shared_scratch;
-    const piece *parts = &plan->attends.pieces[plan->merges[tile % plan->merge_count]];
+    const piece *parts = &plan->attends.pieces[plan->merges[which->index % plan->merge_count]];
     head_shape shape = shape_of(space, &current->attend);
-    size_t first_head = tile / plan->merge_count * shape.group;
+    size_t first_head = which->index / plan->merge_count * shape.group;
     for (size_t head = first_head; head < first_head + shape.group; head++) {
         float top = -INFINITY, weights[MAX_PARTS], total = 0;
         for (size_t i = 0; i < parts->parts; i++)

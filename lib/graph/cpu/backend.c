@@ -41,9 +41,19 @@ static size_t next_step(void *work) {
     return self->tiles[self->step];
 }
 
-static void run_tile(void *work, size_t tile, size_t thread) {
+static void run_tile(void *work, const tile *which) {
     const executor *self = work;
-    steps_of(self->current)->run[self->step](&self->space, self->current, tile, thread);
+    steps_of(self->current)->run[self->step](&self->space, self->current, which);
+}
+
+static memory_span upcoming(void *work, size_t thread) {
+    const executor *self = work;
+    const op *next = self->current + (self->current->kind != OP_PROJECT || self->step > 0);
+    while (next < self->space.graph->ops + self->space.graph->op_count && next->kind != OP_PROJECT)
+        next++;
+    if (next == self->space.graph->ops + self->space.graph->op_count)
+        return (memory_span){0};
+    return mxi_first_weights(&self->space, &next->project, thread);
 }
 
 static mxn_status begin_with_values(executor *self, const pass *work, value_buffer *values,
@@ -61,7 +71,7 @@ static mxn_status begin_with_values(executor *self, const pass *work, value_buff
     self->segments = work->segments;
     self->planned_ops = 0;
     self->step = MAX_STEPS;
-    mxi_scheduler_begin(self->scheduler, &(schedule){next_step, run_tile, self});
+    mxi_scheduler_begin(self->scheduler, &(schedule){next_step, run_tile, upcoming, self});
     return MXN_OK;
 }
 

@@ -15,8 +15,8 @@ static void compute_turns(const rope *encoding, size_t position, float *turns) {
     }
 }
 
-static void start_row(const workspace *space, const op *current, size_t index, size_t thread) {
-    (void)thread;
+static void start_row(const workspace *space, const op *current, const tile *which) {
+    size_t index = which->index;
     const matrix *table = &space->graph->matrices[current->embed.table];
     const uint8_t *packed =
         table->data + (size_t)space->rows[index].token * packed_bytes(table->format, table->columns);

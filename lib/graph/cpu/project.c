@@ -7,8 +7,9 @@
 enum {
     PREPARE_COLUMNS = 1024, /* in one tile of GEMM's input, unless a norm needs the whole width */
     MAX_TILE_TOKENS = 512,
-    TOKEN_RUN = 64,      /* GEMM's tokens are shared out in these, which fill its widest micro-kernel */
-    TILES_A_THREAD = 12, /* enough that the last tile of a step is a small part of it */
+    EARLY_BYTES = 256 << 10, /* the most that a waiting thread prefetches: a part of any L2 cache */
+    TOKEN_RUN = 64,          /* GEMM's tokens are shared out in these, which fill its widest micro-kernel */
+    TILES_A_THREAD = 12,     /* enough that the last tile of a step is a small part of it */
 };
 
 /* The rows that one method multiplies. */
@@ -40,6 +41,10 @@ static const matrix_kernel *kernel_of(const workspace *space, const matrix *weig
 
 static size_t output_count(const project_op *project) {
     return project->combine == COMBINE_SWIGLU ? 1 : project->count;
+}
+
+static size_t row_tiles_of(const workspace *space, const project_op *project, size_t index) {
+    return divide_up(matrix_of(space, project, index)->rows, TILE_ROWS);
 }
 
 static size_t padded_width(size_t columns) {
@@ -115,24 +120,24 @@ static void plan(const workspace *space, const op *current, size_t tiles[MAX_STE
     if (tokens == 0)
         return;
     for (size_t i = 0; i < outputs; i++)
-        plan->first_tile[i + 1] =
-            plan->first_tile[i] + divide_up(matrix_of(space, project, i)->rows, TILE_ROWS);
+        plan->first_tile[i + 1] = plan->first_tile[i] + row_tiles_of(space, project, i);
     size_t wanted_parts = divide_up(TILES_A_THREAD * space->threads, plan->first_tile[outputs]);
     plan->part_tokens = min_size(round_up(divide_up(tokens, wanted_parts), TOKEN_RUN), MAX_TILE_TOKENS);
     plan->token_parts = divide_up(tokens, plan->part_tokens);
     tiles[1] = plan->first_tile[outputs] * plan->token_parts;
 }
 
-static void prepare(const workspace *space, const op *current, size_t tile, size_t thread) {
+static void prepare(const workspace *space, const op *current, const tile *which) {
+    size_t index = which->index;
     const project_op *project = &current->project;
     const project_plan *plan = (const project_plan *)space->shared_scratch;
     const batch *rows = plan->batches;
-    for (; tile >= prepare_tiles(rows); rows++)
-        tile -= prepare_tiles(rows);
-    size_t token_block = tile / rows->column_runs;
-    size_t first = tile % rows->column_runs * PREPARE_COLUMNS;
+    for (; index >= prepare_tiles(rows); rows++)
+        index -= prepare_tiles(rows);
+    size_t token_block = index / rows->column_runs;
+    size_t first = index % rows->column_runs * PREPARE_COLUMNS;
     size_t end = rows->column_runs == 1 ? plan->columns : min_size(plan->columns, first + PREPARE_COLUMNS);
-    carver scratch = own_scratch_of(space, thread);
+    carver scratch = own_scratch_of(space, which->thread);
     float *normalized = carve_own(&scratch, 0).normalized;
 
     const float *in[MAX_LANES];
@@ -158,7 +163,7 @@ static void prepare(const workspace *space, const op *current, size_t tile, size
 }
 
 static void multiply_tile(const workspace *space, const matrix *weights, method how, const batch *rows,
-                          size_t first_token, const delivery *place, float *sums, void *panel) {
+                          size_t first_token, const delivery *place, bool is_cold, float *sums, void *panel) {
     const matrix_kernel *kernel = kernel_of(space, weights, how);
     size_t row_bytes = packed_bytes(weights->format, weights->columns);
     size_t block_bytes = space->kernels->inputs[kernel->input].bytes;
@@ -171,6 +176,7 @@ static void multiply_tile(const workspace *space, const matrix *weights, method 
         .input = rows->inputs[kernel->input] + first_token / rows->block_tokens * block_bytes,
         .input_stride = rows->token_blocks * block_bytes,
         .tokens = place->tokens,
+        .is_cold = is_cold,
     };
     kernel->multiply(&work, sums, panel);
 }
@@ -185,16 +191,17 @@ static void mark_bad_logits(const workspace *space, const size_t *indices, const
     }
 }
 
-static void multiply(const workspace *space, const op *current, size_t tile, size_t thread) {
+static void multiply(const workspace *space, const op *current, const tile *which) {
+    size_t index = which->index;
     const project_op *project = &current->project;
     const project_plan *plan = (const project_plan *)space->shared_scratch;
     size_t row_tiles = plan->first_tile[output_count(project)];
-    size_t first_token = tile / row_tiles * plan->part_tokens, output = 0;
-    for (tile %= row_tiles; tile >= plan->first_tile[output + 1];)
+    size_t first_token = index / row_tiles * plan->part_tokens, output = 0;
+    for (index %= row_tiles; index >= plan->first_tile[output + 1];)
         output++;
     bool is_gated = project->combine == COMBINE_SWIGLU;
     const matrix *weights = matrix_of(space, project, output + is_gated);
-    carver scratch = own_scratch_of(space, thread);
+    carver scratch = own_scratch_of(space, which->thread);
     own_memory own = carve_own(&scratch, 0);
     delivery place = {
         .sums = own.sums,
@@ -202,9 +209,10 @@ static void multiply(const workspace *space, const op *current, size_t tile, siz
         .gate_sums = is_gated ? own.gate_sums : NULL,
         .gate_bias = project->projections[0].bias,
         .adds = project->combine == COMBINE_ADD,
-        .first = (tile - plan->first_tile[output]) * TILE_ROWS,
+        .first = (index - plan->first_tile[output]) * TILE_ROWS,
     };
     place.rows = min_size(TILE_ROWS, weights->rows - place.first);
+    bool is_cold = !which->follows || place.first == 0;
 
     for (method how = 0; how < METHOD_COUNT; how++) {
         const batch *rows = &plan->batches[how];
@@ -213,13 +221,25 @@ static void multiply(const workspace *space, const op *current, size_t tile, siz
         place.out = rows->out[output] + first_token;
         place.tokens = min_size(plan->part_tokens, rows->list->count - first_token);
         if (is_gated)
-            multiply_tile(space, matrix_of(space, project, 0), how, rows, first_token, &place, own.gate_sums,
-                          own.panel);
-        multiply_tile(space, weights, how, rows, first_token, &place, own.sums, own.panel);
+            multiply_tile(space, matrix_of(space, project, 0), how, rows, first_token, &place, is_cold,
+                          own.gate_sums, own.panel);
+        multiply_tile(space, weights, how, rows, first_token, &place, is_cold, own.sums, own.panel);
         space->kernels->deliver[how](&place);
         if (project->projections[output].out == VALUE_LOGITS)
             mark_bad_logits(space, rows->list->rows + first_token, &place);
     }
+}
+
+memory_span mxi_first_weights(const workspace *space, const project_op *project, size_t thread) {
+    size_t index = 0, output = 0;
+    for (size_t i = 0; i < output_count(project); i++)
+        index += row_tiles_of(space, project, i);
+    for (index = index * thread / space->threads; index >= row_tiles_of(space, project, output); output++)
+        index -= row_tiles_of(space, project, output);
+    const matrix *weights = matrix_of(space, project, output);
+    size_t row_bytes = packed_bytes(weights->format, weights->columns),
+           skipped = index * TILE_ROWS * row_bytes;
+    return (memory_span){weights->data + skipped, min_size(EARLY_BYTES, weights->rows * row_bytes - skipped)};
 }
 
 const op_steps mxi_project_steps = {plan, {prepare, multiply}, scratch};

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "lib/base/arithmetic.h"
 #include "lib/base/error.h"
 #include "lib/base/workers.h"
 #include "lib/graph/backend.h"
@@ -46,14 +47,14 @@ static uint64_t take(tile_range *from, bool is_owner) {
     }
 }
 
-static bool claim(scheduler *self, size_t thread, size_t *tile) {
+static bool claim(scheduler *self, size_t thread, size_t *index) {
     for (size_t i = 0; i < self->threads; i++) {
         share *from = &self->shares[thread + i < self->threads ? thread + i : thread + i - self->threads];
         uint64_t range = take(&from->stolen, i == 0);
         if (!range)
             range = take(&from->given, i == 0);
         if (range) {
-            *tile = (uint32_t)range;
+            *index = (uint32_t)range;
             if (i > 0)
                 atomic_store_explicit(&self->shares[thread].stolen, range + 1, memory_order_release);
             return true;
@@ -66,7 +67,7 @@ static void start_next_step(scheduler *self, size_t thread) {
     size_t tiles = self->steps.next_step(self->steps.work);
     /* Handing out a lone tile would take longer than most such tiles do. */
     for (; tiles == 1 && self->deadline == NO_DEADLINE; tiles = self->steps.next_step(self->steps.work))
-        self->steps.run_tile(self->steps.work, 0, thread);
+        self->steps.run_tile(self->steps.work, &(tile){.thread = thread});
     if (tiles == 0) {
         self->is_done = true;
         self->must_stop = true;
@@ -81,26 +82,45 @@ static void start_next_step(scheduler *self, size_t thread) {
     }
 }
 
+/* Returns how many tiles it ran. The step cannot end until the caller reports them. */
+static size_t run_tiles(scheduler *self, size_t thread) {
+    size_t count = 0;
+    for (size_t index, next = SIZE_MAX; !self->must_stop && claim(self, thread, &index);
+         count++, next = index + 1) {
+        self->steps.run_tile(self->steps.work, &(tile){index, thread, index == next});
+        if (self->deadline != NO_DEADLINE && mxi_now() >= self->deadline)
+            self->must_stop = true;
+    }
+    return count;
+}
+
+static void prefetch_some(memory_span *span) {
+    enum { BYTES_A_TURN = 16 * CACHE_LINE };
+    size_t bytes = min_size(span->bytes, BYTES_A_TURN);
+    for (size_t at = 0; at < bytes; at += CACHE_LINE)
+        __builtin_prefetch(span->start + at, 0, 2);
+    *span = (memory_span){span->start + bytes, span->bytes - bytes};
+}
+
 static void work(void *argument, size_t thread) {
     scheduler *self = argument;
     if (thread == 0 && !self->has_started) {
         self->has_started = true;
         start_next_step(self, thread);
     }
+    memory_span upcoming = {0};
     for (unsigned turns = 0; !self->must_stop;) {
-        size_t finished = 0;
-        for (size_t tile; !self->must_stop && claim(self, thread, &tile); finished++) {
-            self->steps.run_tile(self->steps.work, tile, thread);
-            if (self->deadline != NO_DEADLINE && mxi_now() >= self->deadline)
-                self->must_stop = true;
-        }
-        if (finished == 0) {
+        size_t finished = run_tiles(self, thread);
+        if (finished > 0) {
+            turns = 0;
+            upcoming = self->steps.upcoming ? self->steps.upcoming(self->steps.work, thread) : upcoming;
+            if (atomic_fetch_sub(&self->unfinished, finished) == finished)
+                start_next_step(self, thread);
+        } else if (upcoming.bytes > 0) {
+            prefetch_some(&upcoming);
+        } else {
             mxi_spin(&turns);
-            continue;
         }
-        turns = 0;
-        if (atomic_fetch_sub(&self->unfinished, finished) == finished)
-            start_next_step(self, thread);
     }
 }
 

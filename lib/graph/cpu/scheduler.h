@@ -9,9 +9,21 @@
 #include "lib/base/allocator.h"
 
 typedef struct {
+    size_t index, thread;
+    bool follows; /* the thread has just run the tile before this one */
+} tile;
+
+typedef struct {
+    const uint8_t *start;
+    size_t bytes;
+} memory_span;
+
+typedef struct {
     /* Plans the next step and returns its number of tiles, below 2^32, or 0 after the last step. */
     size_t (*next_step)(void *work);
-    void (*run_tile)(void *work, size_t tile, size_t thread);
+    void (*run_tile)(void *work, const tile *which);
+    /* What a thread that has run out of tiles will read next. It prefetches that while it waits. */
+    memory_span (*upcoming)(void *work, size_t thread);
     void *work;
 } schedule;
 

@@ -1,6 +1,7 @@
 /* How the CPU runs each kind of op: as a few steps, each a number of independent tiles. */
 #pragma once
 
+#include "lib/graph/cpu/scheduler.h"
 #include "lib/graph/cpu/workspace.h"
 
 enum { MAX_STEPS = 3 };
@@ -10,9 +11,12 @@ enum { MAX_STEPS = 3 };
 typedef struct {
     /* Writes the plan, and the number of tiles in each step, which may be 0. */
     void (*plan)(const workspace *space, const op *current, size_t tiles[MAX_STEPS]);
-    void (*run[MAX_STEPS])(const workspace *space, const op *current, size_t tile, size_t thread);
+    void (*run[MAX_STEPS])(const workspace *space, const op *current, const tile *which);
     /* Needs only the workspace's counts. NULL if the op needs no scratch. */
     scratch_size (*scratch)(const workspace *space, const op *current);
 } op_steps;
 
 extern const op_steps mxi_embed_steps, mxi_project_steps, mxi_attend_steps;
+
+/* The first weights that a thread is given to multiply. */
+memory_span mxi_first_weights(const workspace *space, const project_op *project, size_t thread);
