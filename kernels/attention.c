@@ -35,14 +35,14 @@ void FOR_THIS_SET(store_kv)(void *block, size_t slot, const float *key, const fl
 
 /* sums[row] += the sum over `count` lines of factors[row][line] * a chunk of that line. */
 INLINE void add_lines(size_t rows, const float *const *factors, const uint8_t *lines, size_t stride,
-                      size_t count, ptrdiff_t ahead, vfloat sums[MOST_ROWS][VECTORS]) {
+                      size_t count, uintptr_t ahead, vfloat sums[MOST_ROWS][VECTORS]) {
     ROLLED
     for (size_t line = 0; line < count; line++, lines += stride) {
         vfloat chunk[VECTORS];
         UP_TO (v, VECTORS)
             chunk[v] = load_halves(lines + v * LANES * HALF);
         UP_TO (part, (CHUNK * HALF + LINE_BYTES - 1) / LINE_BYTES)
-            PREFETCH(lines, ahead + part * LINE_BYTES, INTO_L2);
+            prefetch_to_l2((uintptr_t)lines + ahead + part * LINE_BYTES);
         UP_TO (r, rows)
             UP_TO (v, VECTORS)
                 sums[r][v] = multiply_add(splat_float(factors[r][line]), chunk[v], sums[r][v]);
@@ -81,7 +81,7 @@ INLINE void weigh(attention_row *row, size_t position, size_t head_size, float s
 }
 
 INLINE void attend_rows(attention_row *row, size_t rows, const uint8_t *block, size_t position,
-                        size_t head_size, ptrdiff_t ahead) {
+                        size_t head_size, uintptr_t ahead) {
     _Alignas(LINE_BYTES) float scores[MOST_ROWS][KV_BLOCK_TOKENS];
     size_t seen = least(KV_BLOCK_TOKENS, row[rows - 1].end - position);
     const float *factors[MOST_ROWS];
@@ -119,7 +119,7 @@ INLINE void attend_rows(attention_row *row, size_t rows, const uint8_t *block, s
 
 void FOR_THIS_SET(attend)(attention_row *rows, size_t count, const void *block, size_t position,
                           size_t head_size, const void *next) {
-    ptrdiff_t ahead = next ? (ptrdiff_t)((uintptr_t)next - (uintptr_t)block) : 0;
+    uintptr_t ahead = next ? (uintptr_t)next - (uintptr_t)block : 0;
     for (size_t done = 0, taken; done < count; done += taken, ahead = 0) {
         size_t left = count - done;
         if (left >= MOST_ROWS && left != 8)

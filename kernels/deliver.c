@@ -47,7 +47,7 @@ void FOR_THIS_SET(deliver_gemm)(const delivery *work) {
                 load_square(local.gate_sums + at, gates);
             for (size_t i = 0; i < least(LANES, local.tokens - token); i++) {
                 if (token + i + LANES < local.tokens)
-                    PREFETCH(local.out[token + i + LANES], (local.first + row) * sizeof(float), INTO_L2);
+                    prefetch_to_l2((uintptr_t)(local.out[token + i + LANES] + local.first + row));
                 deliver_vector(&local, token + i, row, sums[i], gates[i]);
             }
         }

@@ -22,8 +22,7 @@ typedef struct {
 _Static_assert(sizeof(vfloat) * BATCH * TILE_ROWS <= PRODUCT_SCRATCH_BYTES, "the lanes must fit the scratch");
 
 INLINE void prefetch_ahead(strip *work, size_t bytes) {
-    UP_TO (line, (bytes + LINE_BYTES - 1) / LINE_BYTES)
-        PREFETCH(work->ahead, line * LINE_BYTES, INTO_L1);
+    prefetch_lines(work->ahead, bytes);
     work->ahead += bytes;
 }
 

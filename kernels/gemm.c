@@ -21,7 +21,7 @@ static void multiply(const gemm_plan *plan, const product *work, vfloat *sums, v
                             vectors % WIDE_VECTORS * (rows / NARROW_ROWS));
     lookahead ahead = {.weight_bytes = (step_share + beats - 1) / beats};
     for (size_t at = 0; work->is_cold && at < work->rows * work->row_bytes; at += LINE_BYTES)
-        PREFETCH(work->weights, at, INTO_L2);
+        prefetch_to_l2((uintptr_t)work->weights + at);
     const uint8_t *starts[TILE_ROWS];
     matrix_tail tail;
     copy_tail(work, plan->step_bytes, &tail);
@@ -81,7 +81,8 @@ DEFINE_PANEL_KERNEL(narrow_floats, float_panel_row, NARROW_ROWS, multiply_floats
 
 #define DEFINE_QUANTIZED(NAME, name, weights)                                                                \
     static void unpack_##name(const uint8_t *const *starts, size_t offset, size_t rows, void *panel) {       \
-        unpack_superblocks(&decoder_##name, form_of(&decoder_##name, weights), starts, offset, rows, panel); \
+        unpack_superblocks(&decoder_##name, form_of(&decoder_##name, weights),                               \
+                           SUPERBLOCK_BYTES(name, weights), starts, offset, rows, panel);                    \
     }                                                                                                        \
     DEFINE_PANEL_KERNEL(wide_##name, panel_row, WIDE_ROWS, multiply_codes,                                   \
                         form_of(&decoder_##name, weights), WIDE_ROWS, WIDE_VECTORS)                          \

@@ -25,13 +25,11 @@ typedef struct {
 
 INLINE void beat(lookahead *ahead, size_t rows, size_t input_bytes) {
     size_t beats_a_block = TILE_ROWS / rows * BEATS;
-    size_t input_lines = (input_bytes / LINE_BYTES + beats_a_block - 1) / beats_a_block;
-    UP_TO (line, input_lines)
-        PREFETCH(ahead->input, line * LINE_BYTES, INTO_L1);
+    prefetch_lines(ahead->input, input_bytes / beats_a_block);
     ahead->input += input_bytes / beats_a_block;
     ROLLED
     for (size_t at = 0; at < ahead->weight_bytes; at += LINE_BYTES)
-        PREFETCH(ahead->weights, at, INTO_L2);
+        prefetch_to_l2(ahead->weights + at);
     ahead->weights += ahead->weight_bytes;
 }
 

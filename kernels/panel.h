@@ -58,8 +58,8 @@ INLINE void store_slice(const decoder *format, panel_form form, slice weights, s
 }
 
 /* Both unpack the step at `offset` from each of `starts`. */
-INLINE void unpack_superblocks(const decoder *format, panel_form form, const uint8_t *const *starts,
-                               size_t offset, size_t rows, panel_row *panel) {
+INLINE void unpack_superblocks(const decoder *format, panel_form form, size_t bytes,
+                               const uint8_t *const *starts, size_t offset, size_t rows, panel_row *panel) {
     _Alignas(LINE_BYTES) found_entries entries[TILE_ROWS];
     for (size_t row = 0; format->book && row < rows; row += FETCHED_AT_ONCE) {
         const uint8_t *superblocks[FETCHED_AT_ONCE];
@@ -70,6 +70,7 @@ INLINE void unpack_superblocks(const decoder *format, panel_form form, const uin
     ROLLED
     for (size_t row = 0; row < rows; row++) {
         const uint8_t *superblock = starts[row] + offset;
+        prefetch_lines((uintptr_t)superblock + bytes + LINE_BYTES, bytes);
         EACH_SLICE (first)
             store_slice(format, form, format->decode(superblock, first, entries[row] + first), first,
                         panel + row);
@@ -80,6 +81,7 @@ INLINE void unpack_floats(float_decoder *decode, size_t size, const uint8_t *con
                           size_t rows, float_panel_row *panel) {
     for (size_t row = 0; row < rows; row++) {
         const uint8_t *weights = starts[row] + offset;
+        prefetch_lines((uintptr_t)weights + FLOAT_COLUMNS * size, FLOAT_COLUMNS * size);
         UNROLLED_BY(8)
         for (size_t c = 0; c < FLOAT_COLUMNS; c += LANES)
             store_float(panel[row].values + c, decode(weights + c * size));

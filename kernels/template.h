@@ -30,10 +30,19 @@ INLINE size_t least(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-/* A prefetch never faults, so the address may lie past any object. */
-#define PREFETCH(base, offset, locality)                                                                     \
-    __builtin_prefetch((const void *)((uintptr_t)(base) + (offset)), 0, locality)
-enum { INTO_L2 = 2, INTO_L1 = 3 };
+/* Addresses to prefetch are integers, because they may lie past any object: a prefetch never faults. */
+INLINE void prefetch_to_l1(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 3); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+INLINE void prefetch_to_l2(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+INLINE void prefetch_lines(uintptr_t address, size_t bytes) {
+    UP_TO (line, (bytes + LINE_BYTES - 1) / LINE_BYTES)
+        prefetch_to_l1(address + line * LINE_BYTES);
+}
 
 /* The first `count` floats, or a whole vector if there are more, with zeros after them. */
 INLINE vfloat load_some(const float *from, size_t count) {

@@ -21,6 +21,11 @@ static void release_page(const kv_cache *cache, kv_page *page) {
     mxi_release(&cache->allocator, page);
 }
 
+static void keep_pages(const kv_cache *cache, page_table *table, size_t count) {
+    while (table->count > count)
+        release_page(cache, table->pages[--table->count]);
+}
+
 static bool reserve(const kv_cache *cache, page_table *table, size_t pages) {
     return mxi_grow(&cache->allocator, &table->pages, &table->capacity, pages, sizeof(kv_page *));
 }
@@ -34,9 +39,10 @@ bool mxi_kv_init(kv_cache *cache, const allocator *from, const page_store *store
 void mxi_kv_free(kv_cache *cache) {
     if (!cache->layers)
         return;
-    mxi_kv_truncate(cache, 0);
-    for (size_t layer = 0; layer < cache->graph->state_count; layer++)
+    for (size_t layer = 0; layer < cache->graph->state_count; layer++) {
+        keep_pages(cache, &cache->layers[layer], 0);
         mxi_release(&cache->allocator, cache->layers[layer].pages);
+    }
     mxi_release(&cache->allocator, cache->layers);
 }
 
@@ -91,7 +97,7 @@ void mxi_kv_truncate(kv_cache *cache, size_t tokens) {
     size_t kept = divide_up(tokens, PAGE_TOKENS);
     for (size_t layer = 0; layer < cache->graph->state_count; layer++) {
         page_table *table = &cache->layers[layer];
-        while (table->count > kept)
-            release_page(cache, table->pages[--table->count]);
+        bool has_spare = table->count > kept && atomic_load(&table->pages[kept]->references) == 1;
+        keep_pages(cache, table, kept + has_spare);
     }
 }

@@ -44,5 +44,6 @@ bool mxi_kv_fork(kv_cache *cache, const kv_cache *parent, size_t tokens);
 /* Makes the pages from `position` up to `position + count` exist, and belong to this cache alone. */
 bool mxi_kv_prepare(kv_cache *cache, size_t position, size_t count);
 
-/* Gives up the pages past the first `tokens` positions. */
+/* Gives up the pages past the first `tokens` positions, but for one a layer: the next tokens will need it,
+ * and faulting in fresh memory can take as long as reading them. */
 void mxi_kv_truncate(kv_cache *cache, size_t tokens);

@@ -19,7 +19,7 @@ static void *read_memory(void *argument) {
     share *mine = argument;
     vint sum = splat_int(0);
     for (size_t at = 0; at < mine->bytes; at += LINE_BYTES) {
-        PREFETCH(mine->memory, at + 4096, INTO_L1);
+        prefetch_to_l1((uintptr_t)mine->memory + at + 8192);
         sum += load_int(mine->memory + at);
     }
     mine->result = sum_lanes(to_float(sum));

@@ -22,7 +22,8 @@ typedef struct {
     /* Plans the next step and returns its number of tiles, below 2^32, or 0 after the last step. */
     size_t (*next_step)(void *work);
     void (*run_tile)(void *work, const tile *which);
-    /* What a thread that has run out of tiles will read next. It prefetches that while it waits. */
+    /* What a thread that has run out of tiles will read next. It prefetches that while it waits. May be NULL.
+     */
     memory_span (*upcoming)(void *work, size_t thread);
     void *work;
 } schedule;

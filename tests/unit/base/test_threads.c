@@ -116,7 +116,8 @@ static size_t next_step(void *work) {
     return book->tiles;
 }
 
-static void run_tile(void *work, size_t tile, size_t thread) {
+static void run_tile(void *work, const tile *which) {
+    size_t tile = which->index, thread = which->thread;
     ledger *book = work;
     if (tile >= book->tiles || thread >= book->threads) {
         book->faults++;
@@ -137,7 +138,7 @@ static int64_t next_deadline(pace how, uint64_t *seed) {
 
 static void check_schedule(scheduler *runner, size_t threads, pace how, uint64_t *seed) {
     ledger book = {.seed = random_bits(seed), .threads = threads};
-    mxi_scheduler_begin(runner, &(schedule){next_step, run_tile, &book});
+    mxi_scheduler_begin(runner, &(schedule){next_step, run_tile, NULL, &book});
     for (bool is_done = false; !is_done;) {
         if (how == ABANDONED && book.step > STEPS / 2)
             return;
