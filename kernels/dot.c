@@ -45,18 +45,14 @@ INLINE void add_slice(const decoder *format, slice weights, const uint8_t *const
 
 INLINE void add_superblocks(const decoder *format, size_t bytes, strip *work, const uint8_t *weights,
                             size_t tokens, vfloat *lanes) {
-    _Alignas(LINE_BYTES) found_entries entries[MOST_STEPS];
-    for (size_t step = 0; format->book && step < work->steps; step += FETCHED_AT_ONCE) {
-        const uint8_t *superblocks[FETCHED_AT_ONCE];
-        UP_TO (i, FETCHED_AT_ONCE)
-            superblocks[i] = weights + least(step + i, work->steps - 1) * bytes;
-        find_entries(format, superblocks, entries + step);
-    }
+    fetched_entries entries[MOST_STEPS];
+    fetch_series(format, &weights, 0, 0, bytes, work->steps, entries);
     ROLLED
     for (size_t step = 0; step < work->steps; step++, weights += bytes) {
         prefetch_ahead(work, bytes);
+
         EACH_SLICE (first)
-            add_slice(format, format->decode(weights, first, entries[step] + first), work->inputs,
+            add_slice(format, format->decode(weights, first, entries + step), work->inputs,
                       step * work->input_stride, first, tokens, lanes);
     }
 }

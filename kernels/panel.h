@@ -60,20 +60,15 @@ INLINE void store_slice(const decoder *format, panel_form form, slice weights, s
 /* Both unpack the step at `offset` from each of `starts`. */
 INLINE void unpack_superblocks(const decoder *format, panel_form form, size_t bytes,
                                const uint8_t *const *starts, size_t offset, size_t rows, panel_row *panel) {
-    _Alignas(LINE_BYTES) found_entries entries[TILE_ROWS];
-    for (size_t row = 0; format->book && row < rows; row += FETCHED_AT_ONCE) {
-        const uint8_t *superblocks[FETCHED_AT_ONCE];
-        UP_TO (i, FETCHED_AT_ONCE)
-            superblocks[i] = starts[row + i] + offset;
-        find_entries(format, superblocks, entries + row);
-    }
+    fetched_entries entries[TILE_ROWS];
+    fetch_series(format, starts, 1, offset, 0, rows, entries);
     ROLLED
     for (size_t row = 0; row < rows; row++) {
         const uint8_t *superblock = starts[row] + offset;
         prefetch_lines((uintptr_t)superblock + bytes + LINE_BYTES, bytes);
+
         EACH_SLICE (first)
-            store_slice(format, form, format->decode(superblock, first, entries[row] + first), first,
-                        panel + row);
+            store_slice(format, form, format->decode(superblock, first, entries + row), first, panel + row);
     }
 }
 

@@ -8,16 +8,7 @@
 
 #define SUPERBLOCK_BYTES(name, weights) (sizeof(block_##name) * (SUPERBLOCK / (weights)))
 
-/* Unrolling lets each slice's tables be known when compiling. With one lane that is not worth 16 copies. */
-#if LANES > 1
-#define EACH_SLICE(first)                                                                                    \
-    UNROLLED                                                                                                 \
-    for (size_t first = 0; first < SUPERBLOCK_LANES; first += LANES)
-#else
-#define EACH_SLICE(first)                                                                                    \
-    ROLLED                                                                                                   \
-    for (size_t first = 0; first < SUPERBLOCK_LANES; first++)
-#endif
+#define EACH_SLICE(first) UNROLLED_IF_SIMD for (size_t first = 0; first < SUPERBLOCK_LANES; first += LANES)
 
 /* Decoders read a whole step and some slack. In a ragged row the rest is the next row's weights, which meet
  * zero activations. At the end of the matrix they read this padded copy instead. */
@@ -41,19 +32,23 @@ INLINE const uint8_t *readable(const matrix_tail *tail, const uint8_t *at) {
     return tail->start && at >= tail->start ? tail->copy + (at - tail->start) : at;
 }
 
-/* A superblock's codebook entries. They are found in a loop of their own, ahead of the decoding: together the
- * two make a longer chain than a CPU can overlap. */
-typedef uint32_t found_entries[SUPERBLOCK_LANES];
-
-INLINE void find_entries(const decoder *format, const uint8_t *const superblocks[FETCHED_AT_ONCE],
-                         found_entries found[FETCHED_AT_ONCE]) {
-    EACH_SLICE (first) {
-        vint entries[FETCHED_AT_ONCE];
-        UP_TO (i, FETCHED_AT_ONCE)
-            entries[i] = format->indices(superblocks[i], first);
-        fetch_entries(format->book, entries);
-        UP_TO (i, FETCHED_AT_ONCE)
-            store_int(found[i] + first, entries[i]);
+/* Codebook entries are fetched in a loop of their own, ahead of the decoding: together the two make a longer
+ * chain than a CPU can overlap. Superblock i lies offset + i * stride bytes after starts[i * row_step]. */
+INLINE void fetch_series(const decoder *format, const uint8_t *const *starts, size_t row_step, size_t offset,
+                         size_t stride, size_t count, fetched_entries *entries) {
+    if (!format->book)
+        return;
+    ROLLED
+    for (size_t done = 0; done < count; done += FETCHED_AT_ONCE) {
+        EACH_SLICE (first) {
+            vint indices[FETCHED_AT_ONCE][2];
+            UP_TO (i, FETCHED_AT_ONCE) {
+                size_t index = least(done + i, count - 1);
+                indices[i][1] = splat_int(0);
+                format->indices(starts[index * row_step] + offset + index * stride, first, indices[i]);
+            }
+            fetch_entries(format->book, (const vint(*)[2])indices, first, entries + done);
+        }
     }
 }
 

@@ -20,9 +20,9 @@ typedef struct {
 } slice;
 
 typedef struct {
-    /* `entries` is what fetch_entries made of `indices`, for a format that has a `book`. */
-    slice (*decode)(const uint8_t *superblock, size_t first, const void *entries);
-    vint (*indices)(const uint8_t *superblock, size_t first);
+    /* For a format that has a `book`, `entries` are those that `indices` named. */
+    slice (*decode)(const uint8_t *superblock, size_t first, const fetched_entries *entries);
+    void (*indices)(const uint8_t *superblock, size_t first, vint indices[2]);
     const codebook *book;
     int offset;   /* 0 or a power of two; 128 if max_code is above 127 */
     int max_code; /* codes are unsigned */

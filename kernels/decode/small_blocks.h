@@ -30,8 +30,7 @@ INLINE void add_fifth_bits(const uint8_t *high, const uint32_t *starts, size_t f
     static const lane_table half_of_pair = LANE_STEPS(16, 0, 0, 0);
     vint bits = pick(high, starts, 4) >> load_int(half_of_pair + first);
     EACH_PART (part)
-        codes[part] =
-            choose_bytes(bits, part, codes[part], subtract_bytes(codes[part], splat_int(EACH_BYTE(0xF0))));
+        codes[part] = add_where_set(codes[part], bits, part, 16);
 }
 
 /* Replaces each nibble by its signed level, plus `offset`. */
@@ -40,19 +39,19 @@ INLINE void look_up_levels(const int8_t levels[16], uint8_t offset, vint codes[4
         codes[part] = subtract_bytes(lookup_bytes(levels, codes[part]), splat_int(EACH_BYTE(256U - offset)));
 }
 
-INLINE slice decode_q1_0(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_q1_0(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     static const lane_table starts = LANE_STEPS(0, 0, 0, sizeof(block_q1_0));
     static const lane_table offsets = LANE_STEPS(2, 4, 8, sizeof(block_q1_0));
     slice out = with_half_scales(superblock, starts + first);
     vint bits = pick(FIELD_OF(block_q1_0, bits), offsets + first, 2);
     EACH_PART (part)
-        out.codes[part] = choose_bytes(bits, part, splat_int(0), splat_int(EACH_BYTE(2)));
+        out.codes[part] = add_where_set(splat_int(0), bits, part, 2);
     return out;
 }
 static const decoder decoder_q1_0 = {decode_q1_0, .offset = 1, .max_code = 2, .group = 32};
 
-INLINE slice decode_q2_0(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_q2_0(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     static const lane_table starts = LANE_STEPS(0, 0, sizeof(block_q2_0), 2 * sizeof(block_q2_0));
     static const lane_table offsets = LANE_STEPS(4, 8, sizeof(block_q2_0), 2 * sizeof(block_q2_0));
@@ -64,7 +63,7 @@ INLINE slice decode_q2_0(const uint8_t *superblock, size_t first, const void *en
 }
 static const decoder decoder_q2_0 = {decode_q2_0, .offset = 1, .max_code = 3, .group = 32};
 
-INLINE slice decode_q4_0(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_q4_0(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     static const lane_table starts = BLOCK_STARTS(block_q4_0);
     slice out = with_half_scales(superblock, starts + first);
@@ -73,7 +72,7 @@ INLINE slice decode_q4_0(const uint8_t *superblock, size_t first, const void *en
 }
 static const decoder decoder_q4_0 = {decode_q4_0, .offset = 8, .max_code = 15, .group = 32};
 
-INLINE slice decode_q4_1(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_q4_1(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     static const lane_table starts = BLOCK_STARTS(block_q4_1);
     slice out = with_half_scales_and_mins(superblock, starts + first);
@@ -82,7 +81,7 @@ INLINE slice decode_q4_1(const uint8_t *superblock, size_t first, const void *en
 }
 static const decoder decoder_q4_1 = {decode_q4_1, .max_code = 15, .group = 32, .has_min = true};
 
-INLINE slice decode_q5_0(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_q5_0(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     static const lane_table starts = BLOCK_STARTS(block_q5_0);
     slice out = with_half_scales(superblock, starts + first);
@@ -92,7 +91,7 @@ INLINE slice decode_q5_0(const uint8_t *superblock, size_t first, const void *en
 }
 static const decoder decoder_q5_0 = {decode_q5_0, .offset = 16, .max_code = 31, .group = 32};
 
-INLINE slice decode_q5_1(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_q5_1(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     static const lane_table starts = BLOCK_STARTS(block_q5_1);
     slice out = with_half_scales_and_mins(superblock, starts + first);
@@ -102,7 +101,7 @@ INLINE slice decode_q5_1(const uint8_t *superblock, size_t first, const void *en
 }
 static const decoder decoder_q5_1 = {decode_q5_1, .max_code = 31, .group = 32, .has_min = true};
 
-INLINE slice decode_q8_0(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_q8_0(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     enum { SIZE = sizeof(block_q8_0) };
     static const lane_table starts = BLOCK_STARTS(block_q8_0),
@@ -115,14 +114,14 @@ INLINE slice decode_q8_0(const uint8_t *superblock, size_t first, const void *en
 }
 static const decoder decoder_q8_0 = {decode_q8_0, .offset = 128, .max_code = 255, .group = 32};
 
-INLINE slice decode_iq4_nl(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_iq4_nl(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     slice out = decode_q4_0(superblock, first, entries);
     look_up_levels(mxi_iq4_levels, 128, out.codes);
     return out;
 }
 static const decoder decoder_iq4_nl = {decode_iq4_nl, .offset = 128, .max_code = 255, .group = 32};
 
-INLINE slice decode_mxfp4(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_mxfp4(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     static const lane_table starts = BLOCK_STARTS(block_mxfp4);
     /* 2^(exponent - 128), whose two smallest values are subnormal. */
@@ -135,7 +134,7 @@ INLINE slice decode_mxfp4(const uint8_t *superblock, size_t first, const void *e
 }
 static const decoder decoder_mxfp4 = {decode_mxfp4, .offset = 16, .max_code = 28, .group = 32};
 
-INLINE slice decode_nvfp4(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_nvfp4(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     enum { SIZE = sizeof(block_nvfp4) };
     static const lane_table scales = LANE_STEPS(1, 2, SIZE, 2 * SIZE),

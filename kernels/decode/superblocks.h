@@ -18,7 +18,7 @@ INLINE void add_one_bit_runs(const uint8_t *from, size_t first, int bit, vint co
         codes[part] |= move_bits(bits[part], load_int(BYTE_A_PAIR + first), bit) & EACH_BYTE(1U << bit);
 }
 
-INLINE slice decode_q2_k(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_q2_k(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     const block_q2_k *block = (const void *)superblock;
     vint both = load_widened(block->groups + first, 1);
@@ -30,7 +30,7 @@ INLINE slice decode_q2_k(const uint8_t *superblock, size_t first, const void *en
 }
 static const decoder decoder_q2_k = {decode_q2_k, .max_code = 3, .group = 16, .has_min = true, .folds = true};
 
-INLINE slice decode_q3_k(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_q3_k(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     static const lane_table low_at = LANE_STEPS(1, 2, 4, 0), low_shifts = LANE_STEPS(0, 0, 0, 4);
     static const lane_table high_at = LANE_STEPS(1, 2, 0, 0), high_shifts = LANE_STEPS(0, 0, 2, 4);
@@ -65,13 +65,13 @@ INLINE slice decode_with_six_bit_groups(const block_q4_k *block, const uint8_t *
     return out;
 }
 
-INLINE slice decode_q4_k(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_q4_k(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     return decode_with_six_bit_groups((const void *)superblock, FIELD_OF(block_q4_k, nibbles), first);
 }
 static const decoder decoder_q4_k = {decode_q4_k, .max_code = 15, .group = 32, .has_min = true};
 
-INLINE slice decode_q5_k(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_q5_k(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     slice out = decode_with_six_bit_groups((const void *)superblock, FIELD_OF(block_q5_k, nibbles), first);
     add_one_bit_runs(FIELD_OF(block_q5_k, high), first, 4, out.codes);
@@ -79,7 +79,7 @@ INLINE slice decode_q5_k(const uint8_t *superblock, size_t first, const void *en
 }
 static const decoder decoder_q5_k = {decode_q5_k, .max_code = 31, .group = 32, .has_min = true};
 
-INLINE slice decode_q6_k(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_q6_k(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     static const lane_table low_at = LANE_STEPS(16, 32, 0, 64), low_shifts = LANE_STEPS(0, 0, 4, 0);
     static const lane_table high_at = LANE_STEPS(16, 0, 0, 32), high_shifts = LANE_STEPS(0, 2, 4, 0);
@@ -94,7 +94,7 @@ INLINE slice decode_q6_k(const uint8_t *superblock, size_t first, const void *en
 }
 static const decoder decoder_q6_k = {decode_q6_k, .offset = 32, .max_code = 63, .group = 16};
 
-INLINE slice decode_q8_k(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_q8_k(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     static const lane_table offsets = LANE_STEPS(16, 32, 64, 128);
     slice out = scaled_by(as_float(splat_int(read_bytes(superblock, 4))), splat_int(1));
@@ -105,7 +105,7 @@ INLINE slice decode_q8_k(const uint8_t *superblock, size_t first, const void *en
 }
 static const decoder decoder_q8_k = {decode_q8_k, .offset = 128, .max_code = 255, .group = 256};
 
-INLINE slice decode_iq4_xs(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_iq4_xs(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     static const lane_table low_shifts = LANE_STEPS(0, 4, 8, 16), high_shifts = LANE_STEPS(0, 2, 4, 8);
     static const lane_table offsets = LANE_STEPS(0, 16, 32, 64);
@@ -120,7 +120,7 @@ INLINE slice decode_iq4_xs(const uint8_t *superblock, size_t first, const void *
 static const decoder decoder_iq4_xs = {decode_iq4_xs, .offset = 128, .max_code = 255, .group = 32};
 
 /* A byte is a fraction in base 3. Multiplying by 3^n brings digit n to the top. */
-INLINE slice decode_tq1_0(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_tq1_0(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     static const lane_table offsets = {0, 16, 0, 16, 0, 16, 0, 16, 0, 16, 32, 32, 32, 32, 32, 32};
     static const lane_table powers = {1, 1, 3, 3, 9, 9, 27, 27, 81, 81, 1, 3, 9, 27, 81, 0};
@@ -138,7 +138,7 @@ INLINE slice decode_tq1_0(const uint8_t *superblock, size_t first, const void *e
 }
 static const decoder decoder_tq1_0 = {decode_tq1_0, .offset = 1, .max_code = 2, .group = 256};
 
-INLINE slice decode_tq2_0(const uint8_t *superblock, size_t first, const void *entries) {
+INLINE slice decode_tq2_0(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
     slice out = scaled_by(splat_half(FIELD_OF(block_tq2_0, scale)), splat_int(1));
     pick_two_bit_runs(superblock, first, out.codes);

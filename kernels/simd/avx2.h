@@ -138,38 +138,35 @@ INLINE vint lookup_bytes(const void *table_of_16, vint nibbles) {
     return (vint)_mm256_shuffle_epi8(load_two_halves(table_of_16, 0, 0), M(nibbles));
 }
 
-INLINE vint choose_bytes(vint bits, int part, vint if_clear, vint if_set) {
-    vint source = (vint){0, 4, 8, 12, 0, 4, 8, 12} * EACH_BYTE(1) + EACH_BYTE(part / 2);
-    vint wanted = splat_int(0x08040201U << 4 * (part % 2));
-    vint found = (vint)_mm256_shuffle_epi8(M(bits), M(source)) & wanted;
-    return if_clear ^ ((if_clear ^ if_set) & (vint)((vbytes)found == (vbytes)wanted));
+INLINE vint bit_of_each_byte(int part) {
+    return splat_int(0x08040201U << 4 * (part % 2));
 }
 
-/* Broadcasts and blends use no shuffle unit, unlike inserts; gathers are slower than either. */
-INLINE void load_entries(const uint8_t *table, const uint16_t *indices, int words, vint *parts) {
-    __m256i each[LANES];
+/* Each byte gets its own bit of `bits`, still in that bit's place. */
+INLINE vint spread_bits(vint bits, int part) {
+    vint source = (vint){0, 4, 8, 12, 0, 4, 8, 12} * EACH_BYTE(1) + EACH_BYTE(part / 2);
+    return (vint)_mm256_shuffle_epi8(M(bits), M(source)) & bit_of_each_byte(part);
+}
+
+INLINE vint add_where_set(vint bytes, vint bits, int part, uint8_t amount) {
+    vbytes is_set = (vbytes)((vbytes)spread_bits(bits, part) == (vbytes)bit_of_each_byte(part));
+    return (vint)((vbytes)bytes + (is_set & amount));
+}
+
+/* Any one bit, plus 127, is negative. */
+INLINE vint negate_bytes(vint bits, int part, vint bytes) {
+    return (vint)_mm256_sign_epi8(M(bytes), M((vbytes)spread_bits(bits, part) + 127));
+}
+
+INLINE void load_eights(const uint8_t *table, const uint16_t *indices, vint parts[2]) {
+    long long entries[LANES];
     UNROLLED
-    for (size_t lane = 0; lane < LANES; lane++) {
-        const uint8_t *entry = table + (size_t)indices[2 * lane] * 4 * words;
-        each[lane] = words == 1 ? M(splat_int(read_bytes(entry, 4)))
-                                : _mm256_broadcastq_epi64(_mm_loadl_epi64((const void *)entry));
-    }
-    if (words == 1) {
-        __m256i low = _mm256_blend_epi32(_mm256_blend_epi32(each[0], each[1], 0x02),
-                                         _mm256_blend_epi32(each[2], each[3], 0x08), 0x0C);
-        __m256i high = _mm256_blend_epi32(_mm256_blend_epi32(each[4], each[5], 0x20),
-                                          _mm256_blend_epi32(each[6], each[7], 0x80), 0xC0);
-        parts[0] = (vint)_mm256_blend_epi32(low, high, 0xF0);
-        return;
-    }
-    vfloat pairs[2];
-    UNROLLED
-    for (size_t i = 0; i < 2; i++)
-        pairs[i] =
-            (vfloat)_mm256_blend_epi32(_mm256_blend_epi32(each[2 * i], each[2 * i + 1], 0x0C),
-                                       _mm256_blend_epi32(each[2 * i + 4], each[2 * i + 5], 0xC0), 0xF0);
-    parts[0] = (vint)_mm256_shuffle_ps(pairs[0], pairs[1], 0x88);
-    parts[1] = (vint)_mm256_shuffle_ps(pairs[0], pairs[1], 0xDD);
+    for (size_t lane = 0; lane < LANES; lane++)
+        memcpy(entries + lane, table + (size_t)8 * indices[2 * lane], 8);
+    vfloat low = (vfloat)_mm256_setr_epi64x(entries[0], entries[1], entries[4], entries[5]);
+    vfloat high = (vfloat)_mm256_setr_epi64x(entries[2], entries[3], entries[6], entries[7]);
+    parts[0] = (vint)_mm256_shuffle_ps(low, high, 0x88);
+    parts[1] = (vint)_mm256_shuffle_ps(low, high, 0xDD);
 }
 
 #include "kernels/simd/by_entry.h"

@@ -179,8 +179,9 @@ INLINE __m512i select_bits(uint32_t mask, __m512i if_set, __m512i if_clear) {
     return _mm512_ternarylogic_epi32(if_set, if_clear, M(splat_int(mask)), THIRD_CHOOSES);
 }
 
-INLINE vint choose_bytes(vint bits, int part, vint if_clear, vint if_set) {
-    return (vint)_mm512_mask_mov_epi8(M(if_clear), bits_as_mask(bits, part), M(if_set));
+INLINE vint add_where_set(vint bytes, vint bits, int part, uint8_t amount) {
+    return (vint)_mm512_mask_add_epi8(M(bytes), bits_as_mask(bits, part), M(bytes),
+                                      M(splat_int(EACH_BYTE(amount))));
 }
 
 INLINE vint spread_fields(vint fields, int part) {
@@ -239,11 +240,20 @@ INLINE void lookup_words(const codebook *book, const byte_indices *indices, int 
         exchange_bytes(words + i, words + i + 1);
 }
 
-INLINE void fetch_entries(const codebook *book, vint entries[FETCHED_AT_ONCE]) {
+INLINE void fetch_fours(const codebook *book, const vint indices[2], fetched_entries *out) {
+    byte_indices all = {indices[0], {_mm512_movepi8_mask(M(indices[0])), bits_as_mask(indices[1], 0)}};
+    vint words[2];
+    lookup_words(book, &all, 1, words);
+    store_int(out->lanes[0], words[0]);
+    store_int(out->lanes[1], words[1]);
+}
+
+INLINE void fetch_eights(const codebook *book, const vint pairs[FETCHED_AT_ONCE][2],
+                         fetched_entries out[FETCHED_AT_ONCE]) {
     byte_indices indices[MOST_LOOKUPS];
     UNROLLED
     for (size_t i = 0; i < MOST_LOOKUPS; i++) {
-        vint low = entries[2 * i], high = entries[2 * i + 1];
+        vint low = pairs[2 * i][0], high = pairs[2 * i + 1][0];
         exchange_bytes(&low, &high);
         indices[i].low_bits = low;
         indices[i].upper[0] = _mm512_movepi8_mask(M(low));
@@ -251,7 +261,23 @@ INLINE void fetch_entries(const codebook *book, vint entries[FETCHED_AT_ONCE]) {
         for (int bit = 0; bit < 3; bit++)
             indices[i].upper[bit + 1] = _mm512_test_epi8_mask(M(high), M(splat_int(EACH_BYTE(1U << bit))));
     }
-    lookup_words(book, indices, MOST_LOOKUPS, entries);
+    vint words[FETCHED_AT_ONCE];
+    lookup_words(book, indices, MOST_LOOKUPS, words);
+    UNROLLED
+    for (size_t i = 0; i < FETCHED_AT_ONCE; i++)
+        store_int(out[i].lanes[0], words[i]);
+}
+
+INLINE void fetch_entries(const codebook *book, const vint indices[FETCHED_AT_ONCE][2], size_t first,
+                          fetched_entries out[FETCHED_AT_ONCE]) {
+    (void)first;
+    if (book->entry_size == 8) {
+        fetch_eights(book, indices, out);
+        return;
+    }
+    UNROLLED
+    for (size_t i = 0; i < FETCHED_AT_ONCE; i++)
+        fetch_fours(book, indices[i], out + i);
 }
 
 INLINE vfloat odd_multiples(vint fields, uint32_t mask, float unit) {
@@ -272,7 +298,7 @@ INLINE vint with_upper_bits(vint pairs, vint upper, const uint32_t *shifts, int 
 }
 
 /* Byte i of a lane gets the level numbers of an entry's values i and i + 4, in bits 0 and 4 on. */
-INLINE __m512i entry_fields(const void *entries, uint32_t which) {
+INLINE __m512i entry_fields(const fetched_entries *entries, uint32_t which) {
     return bytes_at(load_int(entries), 0x0A080200U + EACH_BYTE(16 * which));
 }
 
@@ -283,8 +309,9 @@ INLINE __m512i by_upper_field(uint32_t four_bytes) {
 }
 
 /* The levels repeat across each table, so the other bits of an index need no masking. */
-INLINE void expand_entries(const codebook *book, const void *entries, uint32_t times, uint32_t plus,
-                           vint parts[4]) {
+INLINE void expand_entries(const codebook *book, const fetched_entries *entries, size_t first, uint32_t times,
+                           uint32_t plus, vint parts[4]) {
+    (void)first;
     uint32_t levels = (uint32_t)book->levels * times + EACH_BYTE(plus);
     UNROLLED
     for (size_t which = 0; which < 2; which++) {
@@ -295,8 +322,8 @@ INLINE void expand_entries(const codebook *book, const void *entries, uint32_t t
 }
 
 /* Each sign goes just above its level number, so one lookup applies both. */
-INLINE void expand_signed_entries(const codebook *book, const void *entries, vint signs, uint32_t offset,
-                                  vint parts[4]) {
+INLINE void expand_signed_eights(const codebook *book, const fetched_entries *entries, vint signs,
+                                 uint32_t offset, vint parts[4]) {
     uint32_t added = EACH_BYTE(offset) + (uint32_t)book->levels,
              taken = EACH_BYTE(offset) - (uint32_t)book->levels;
     __m512i by_lower_field = _mm512_set1_epi64((long long)((uint64_t)taken << 32 | added));
@@ -310,20 +337,27 @@ INLINE void expand_signed_entries(const codebook *book, const void *entries, vin
     }
 }
 
-INLINE void lookup_signed_quads(const codebook *book, vint indices, vint ninth_bits, vint signs,
+INLINE void expand_signed_fours(const codebook *book, const fetched_entries *words, vint signs,
                                 uint32_t offset, vint parts[4]) {
     uint64_t offsets = 0x0101010101010101U * offset;
     __m512i added = _mm512_set1_epi64((long long)(offsets + book->levels));
-    byte_indices all = {indices, {_mm512_movepi8_mask(M(indices)), bits_as_mask(ninth_bits, 0)}};
-    vint words[2];
-    lookup_words(book, &all, 1, words);
+
     UNROLLED
     for (int part = 0; part < 4; part++) {
-        vint codes =
-            (vint)_mm512_permutexvar_epi8(bytes_at(words[part % 2], field_positions(4, part / 2 * 4)), added);
-        parts[part] =
-            choose_bytes(signs, part, codes, subtract_bytes(splat_int(EACH_BYTE(2 * offset)), codes));
+        vint codes = (vint)_mm512_permutexvar_epi8(
+            bytes_at(load_int(words->lanes[part % 2]), field_positions(4, part / 2 * 4)), added);
+        parts[part] = (vint)_mm512_mask_sub_epi8(M(codes), bits_as_mask(signs, part),
+                                                 M(splat_int(EACH_BYTE(2 * offset))), M(codes));
     }
+}
+
+INLINE void expand_signed_entries(const codebook *book, const fetched_entries *entries, size_t first,
+                                  vint signs, uint32_t offset, vint parts[4]) {
+    (void)first;
+    if (book->entry_size == 8)
+        expand_signed_eights(book, entries, signs, offset, parts);
+    else
+        expand_signed_fours(book, entries, signs, offset, parts);
 }
 
 typedef struct {

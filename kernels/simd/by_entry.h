@@ -1,5 +1,6 @@
-/* Codebook lookups that load one entry at a time, for sets whose registers cannot hold a codebook. The set
- * supplies load_entries, which gives each lane `words` 32-bit words from entry number indices[lane]. */
+/* Codebook operations for sets whose registers cannot hold a codebook. Fetching only stores the indices, and
+ * each entry is then loaded on its own, which is faster than a gather. The set supplies load_eights, which
+ * gives each lane the entry that the first of its two indices names, and negate_bytes. */
 #pragma once
 
 enum { FETCHED_AT_ONCE = 1 };
@@ -19,55 +20,56 @@ INLINE vint with_upper_bits(vint pairs, vint upper, const uint32_t *shifts, int 
     return pairs | (upper << 8 & mask << 8) | (upper << (24 - apart) & mask << 24);
 }
 
-INLINE void apply_signs(vint signs, uint32_t offset, vint parts[4]) {
-    UNROLLED
-    for (int part = 0; part < 4; part++) {
-        vint is_negative = choose_bytes(signs, part, splat_int(0), splat_int(~0U));
-        parts[part] = subtract_bytes(parts[part] ^ is_negative, is_negative);
-        parts[part] = subtract_bytes(parts[part], splat_int(EACH_BYTE(256 - offset)));
+INLINE void fetch_entries(const codebook *book, const vint indices[FETCHED_AT_ONCE][2], size_t first,
+                          fetched_entries out[FETCHED_AT_ONCE]) {
+    vint low = indices[0][0], ninth = indices[0][1];
+    if (book->entry_size == 8) {
+        store_int(out->lanes[0] + first, low);
+        return;
     }
+    UNROLLED
+    for (int odd = 0; odd < 2; odd++)
+        store_int(out->lanes[odd] + first, (low >> 8 * odd & 0x00FF00FFU) | (ninth << (8 - odd) & 1U << 8) |
+                                               (ninth << (22 - odd) & 1U << 24));
 }
 
-INLINE void fetch_entries(const codebook *book, vint entries[FETCHED_AT_ONCE]) {
-    (void)book, (void)entries;
-}
-
-/* The indices go through memory: loading them from there is cheaper than taking them out of a register. */
-INLINE void spill_indices(uint16_t halves[2 * LANES], vint indices) {
-    store_int(halves, indices);
-#if LANES > 1
-    __asm__("" : "+m"(*(uint16_t(*)[2 * LANES]) halves));
+INLINE vint load_fours(const uint8_t *table, const uint16_t *indices) {
+#define FOUR(lane) read_bytes(table + (size_t)4 * indices[(size_t)2 * (lane)], 4)
+#if LANES == 8
+    return (vint){FOUR(0), FOUR(1), FOUR(2), FOUR(3), FOUR(4), FOUR(5), FOUR(6), FOUR(7)};
+#elif LANES == 4
+    return (vint){FOUR(0), FOUR(1), FOUR(2), FOUR(3)};
+#else
+    return FOUR(0);
 #endif
+#undef FOUR
 }
 
-INLINE void expand_entries(const codebook *book, const void *entries, uint32_t times, uint32_t plus,
-                           vint parts[4]) {
-    const uint16_t *indices = entries;
-    load_entries(book->entries, indices, 2, parts);
-    load_entries(book->entries, indices + 1, 2, parts + 2);
+INLINE void expand_entries(const codebook *book, const fetched_entries *entries, size_t first, uint32_t times,
+                           uint32_t plus, vint parts[4]) {
+    UNROLLED
+    for (size_t half = 0; half < 2; half++) {
+        const uint16_t *even = (const uint16_t *)(entries->lanes[0] + first) + half;
+        const uint16_t *odd = (const uint16_t *)(entries->lanes[1] + first) + half;
+        if (book->entry_size == 8) {
+            load_eights(book->entries, even, parts + 2 * half);
+        } else {
+            parts[2 * half] = load_fours(book->entries, even);
+            parts[2 * half + 1] = load_fours(book->entries, odd);
+        }
+    }
     UNROLLED
     for (int part = 0; part < 4; part++)
         parts[part] = parts[part] * times + EACH_BYTE(plus);
 }
 
-INLINE void expand_signed_entries(const codebook *book, const void *entries, vint signs, uint32_t offset,
-                                  vint parts[4]) {
-    expand_entries(book, entries, 1, 0, parts);
-    apply_signs(signs, offset, parts);
-}
-
-INLINE void lookup_signed_quads(const codebook *book, vint indices, vint ninth_bits, vint signs,
-                                uint32_t offset, vint parts[4]) {
-    uint16_t whole[2][2 * LANES];
-    UNROLLED
-    for (int odd = 0; odd < 2; odd++) {
-        vint ninth = (ninth_bits << (8 - odd) & 1U << 8) | (ninth_bits << (22 - odd) & 1U << 24);
-        spill_indices(whole[odd], (indices >> 8 * odd & 0x00FF00FFU) | ninth);
-    }
+INLINE void expand_signed_entries(const codebook *book, const fetched_entries *entries, size_t first,
+                                  vint signs, uint32_t offset, vint parts[4]) {
+    expand_entries(book, entries, first, 1, 0, parts);
     UNROLLED
     for (int part = 0; part < 4; part++)
-        load_entries(book->entries, whole[part % 2] + part / 2, 1, parts + part);
-    apply_signs(signs, offset, parts);
+        parts[part] =
+            subtract_bytes(negate_bytes(signs, part, parts[part]), splat_int(EACH_BYTE(256 - offset)));
 }
 
 INLINE vint spread_fields(vint fields, int part) {

@@ -104,25 +104,26 @@ INLINE void pick_16(const uint8_t *from, const uint32_t *offsets, vint parts[4])
     memcpy(parts, rows, sizeof rows);
 }
 
-INLINE vint choose_bytes(vint bits, int part, vint if_clear, vint if_set) {
-    vbytes spread =
-        vqtbl1q_u8((vbytes)bits, (vbytes)((vint){0, 4, 8, 12} * EACH_BYTE(1) + EACH_BYTE(part / 2)));
-    vbytes is_set = vtstq_u8(spread, (vbytes)splat_int(0x08040201U << 4 * (part % 2)));
-    return (vint)vbslq_u8(is_set, (vbytes)if_set, (vbytes)if_clear);
+INLINE vbytes bits_as_mask(vint bits, int part) {
+    vint source = (vint){0, 4, 8, 12} * EACH_BYTE(1) + EACH_BYTE(part / 2);
+    return vtstq_u8(vqtbl1q_u8((vbytes)bits, (vbytes)source),
+                    (vbytes)splat_int(0x08040201U << 4 * (part % 2)));
 }
 
-INLINE void load_entries(const uint8_t *table, const uint16_t *indices, int words, vint *parts) {
-    const uint8_t *entry[LANES];
+INLINE vint add_where_set(vint bytes, vint bits, int part, uint8_t amount) {
+    return (vint)((vbytes)bytes + (bits_as_mask(bits, part) & amount));
+}
+
+INLINE vint negate_bytes(vint bits, int part, vint bytes) {
+    return (vint)vbslq_u8(bits_as_mask(bits, part), -(vbytes)bytes, (vbytes)bytes);
+}
+
+INLINE void load_eights(const uint8_t *table, const uint16_t *indices, vint parts[2]) {
+    uint8x8_t entries[LANES];
     UNROLLED
     for (size_t lane = 0; lane < LANES; lane++)
-        entry[lane] = table + (size_t)indices[2 * lane] * 4 * words;
-    if (words == 1) {
-        parts[0] = (vint){read_bytes(entry[0], 4), read_bytes(entry[1], 4), read_bytes(entry[2], 4),
-                          read_bytes(entry[3], 4)};
-        return;
-    }
-    vint low = (vint)vcombine_u8(vld1_u8(entry[0]), vld1_u8(entry[1]));
-    vint high = (vint)vcombine_u8(vld1_u8(entry[2]), vld1_u8(entry[3]));
+        entries[lane] = vld1_u8(table + (size_t)8 * indices[2 * lane]);
+    vint low = (vint)vcombine_u8(entries[0], entries[1]), high = (vint)vcombine_u8(entries[2], entries[3]);
     parts[0] = vuzp1q_u32(low, high);
     parts[1] = vuzp2q_u32(low, high);
 }

@@ -120,13 +120,21 @@ INLINE vint bytes_above(vint bytes, uint8_t limit) {
            (((bytes >> 8 & 0x00FF00FFU) + to_carry) & 0x01000100U);
 }
 
-INLINE vint choose_bytes(vint bits, int part, vint if_clear, vint if_set) {
-    vint is_set = ((bits >> 4 * part & 0xF) * 0x00204081U & EACH_BYTE(1)) * 0xFF;
-    return (if_clear & ~is_set) | (if_set & is_set);
+INLINE vint bits_as_bytes(vint bits, int part) {
+    return (bits >> 4 * part & 0xF) * 0x00204081U & EACH_BYTE(1);
 }
 
-INLINE void load_entries(const uint8_t *table, const uint16_t *indices, int words, vint *parts) {
-    memcpy(parts, table + (size_t)*indices * 4 * words, (size_t)4 * words);
+INLINE vint add_where_set(vint bytes, vint bits, int part, uint8_t amount) {
+    return bytes + bits_as_bytes(bits, part) * amount;
+}
+
+/* No codebook has a magnitude of zero, which would carry. */
+INLINE vint negate_bytes(vint bits, int part, vint bytes) {
+    return add_where_set(bytes ^ bits_as_bytes(bits, part) * 0xFF, bits, part, 1);
+}
+
+INLINE void load_eights(const uint8_t *table, const uint16_t *indices, vint parts[2]) {
+    memcpy(parts, table + (size_t)8 * *indices, 8);
 }
 
 #include "kernels/simd/by_entry.h"

@@ -19,6 +19,13 @@
 #define UNROLLED UNROLLED_BY(64)
 #endif
 #define ROLLED UNROLLED_BY(1)
+/* For loops over a superblock's lanes. Unrolling makes their tables constants, which one lane gains too
+ * little from. */
+#ifdef SIMD_PORTABLE
+#define UNROLLED_IF_SIMD ROLLED
+#else
+#define UNROLLED_IF_SIMD UNROLLED
+#endif
 
 #define EACH_BYTE(byte) (0x01010101U * (byte))
 
@@ -30,8 +37,14 @@ typedef uint32_t lane_table[16];
 typedef struct {
     const uint8_t *entries, *packed;
     int count;
-    uint64_t levels; /* a byte each, ascending from the low byte */
+    size_t entry_size; /* 4 or 8 */
+    uint64_t levels;   /* a byte each, ascending from the low byte */
 } codebook;
+
+/* A superblock's entries on their way from indices to codes, in the set's own form. */
+typedef struct {
+    _Alignas(64) uint32_t lanes[2][16];
+} fetched_entries;
 
 /* Each header also defines:
  *   REGISTERS        how many vector registers there are
@@ -103,31 +116,30 @@ INLINE vint lookup_bytes(const void *table_of_16, vint nibbles);
 INLINE vint subtract_bytes(vint a, vint b);
 INLINE vint multiply_bytes(vint bytes, vint factor_of_lane); /* modulo 256; the factor is below 256 */
 INLINE vint bytes_above(vint bytes, uint8_t limit);          /* 1 or 0 */
-/* Byte i of a lane follows bit 4 * part + i of that lane of `bits`. */
-INLINE vint choose_bytes(vint bits, int part, vint if_clear, vint if_set);
+/* Adds to byte i of a lane if bit 4 * part + i of that lane of `bits` is set. No byte may overflow. */
+INLINE vint add_where_set(vint bytes, vint bits, int part, uint8_t amount);
 /* Byte i of a lane is its 2-bit field number 4 * part + i. */
 INLINE vint spread_fields(vint fields, int part);
 
 /* (2 * (fields & mask) + 1) * unit, for a mask of up to four bits. */
 INLINE vfloat odd_multiples(vint fields, uint32_t mask, float unit);
 
-/* Codebooks of 8-value entries. A lane holds two 16-bit indices. The first of these loads 2 * LANES low bytes
- * of indices. The second adds their upper bits: fields of `width` bits, from each lane's shift on and `apart`
- * bits further. */
+/* Loads 2 * LANES bytes as 16-bit halves. */
 INLINE vint load_byte_pairs(const void *from);
+/* Gives each half its upper bits: fields of `width` bits, from the lane's shift on and `apart` bits further.
+ */
 INLINE vint with_upper_bits(vint pairs, vint upper, const uint32_t *shifts, int width, int apart);
-/* Turns indices into the set's own form, which the next two load from memory. */
-INLINE void fetch_entries(const codebook *book, vint entries[FETCHED_AT_ONCE]);
-/* value * times + plus */
-INLINE void expand_entries(const codebook *book, const void *entries, uint32_t times, uint32_t plus,
-                           vint parts[4]);
+
+/* A codebook is read in two stages. For entries of 8, a lane's indices are the two halves of the first
+ * vector. For entries of 4 they are its four bytes, with their ninth bits lowest in the second. */
+INLINE void fetch_entries(const codebook *book, const vint indices[FETCHED_AT_ONCE][2], size_t first,
+                          fetched_entries out[FETCHED_AT_ONCE]);
+/* value * times + plus, for entries of 8. */
+INLINE void expand_entries(const codebook *book, const fetched_entries *entries, size_t first, uint32_t times,
+                           uint32_t plus, vint parts[4]);
 /* offset + value, or offset - value where the weight's bit of `signs` is set. */
-INLINE void expand_signed_entries(const codebook *book, const void *entries, vint signs, uint32_t offset,
-                                  vint parts[4]);
-/* Codebooks of 4-value entries. A lane holds four index bytes, and their ninth bits in the low bits of
- * `ninth_bits`. Signs and offset are as above. */
-INLINE void lookup_signed_quads(const codebook *book, vint indices, vint ninth_bits, vint signs,
-                                uint32_t offset, vint parts[4]);
+INLINE void expand_signed_entries(const codebook *book, const fetched_entries *entries, size_t first,
+                                  vint signs, uint32_t offset, vint parts[4]);
 
 /* Adds to each lane the products of its four codes and four activations (within +-127). The sum is whole
  * after steps 0 to steps - 1, a power of two. Codes are unsigned up to `max_code`, or signed if that is above
