@@ -1,7 +1,7 @@
 #include "kernels/kernels.h"
 
 extern const kernel_set mxi_kernels_portable, mxi_kernels_avx2, mxi_kernels_avxvnni, mxi_kernels_avx512,
-    mxi_kernels_dotprod, mxi_kernels_i8mm;
+    mxi_kernels_with_bfloats_avx512, mxi_kernels_dotprod, mxi_kernels_i8mm;
 
 const kernel_set *mxi_kernels(isa_id isa) {
     static const kernel_set *const sets[ISA_COUNT] = {
@@ -10,6 +10,7 @@ const kernel_set *mxi_kernels(isa_id isa) {
         [ISA_AVX2] = &mxi_kernels_avx2,
         [ISA_AVXVNNI] = &mxi_kernels_avxvnni,
         [ISA_AVX512] = &mxi_kernels_avx512,
+        [ISA_AVX512BF16] = &mxi_kernels_with_bfloats_avx512,
 #elif defined(__aarch64__)
         [ISA_DOTPROD] = &mxi_kernels_dotprod,
         [ISA_I8MM] = &mxi_kernels_i8mm,

@@ -62,9 +62,10 @@ static void multiply(const gemm_plan *plan, const product *work, vfloat *sums, v
         *shared = ahead;                                                                                     \
     }
 
-DEFINE_PANEL_KERNEL(wide_floats, float_panel_row, FLOAT_WIDE_ROWS, multiply_floats, FLOAT_WIDE_ROWS,
-                    WIDE_VECTORS)
-DEFINE_PANEL_KERNEL(narrow_floats, float_panel_row, NARROW_ROWS, multiply_floats, NARROW_ROWS, 1)
+DEFINE_PANEL_KERNEL(wide_floats, float_panel_row, FLOAT_WIDE_ROWS, multiply_floats, multiply_add, 1,
+                    FLOAT_WIDE_ROWS, WIDE_VECTORS)
+DEFINE_PANEL_KERNEL(narrow_floats, float_panel_row, NARROW_ROWS, multiply_floats, multiply_add, 1,
+                    NARROW_ROWS, 1)
 
 #define DEFINE_GEMM(name, ...)                                                                               \
     static void gemm_##name(const product *work, float *sums, void *scratch) {                               \
@@ -93,6 +94,17 @@ DEFINE_PANEL_KERNEL(narrow_floats, float_panel_row, NARROW_ROWS, multiply_floats
 
 FLOAT_FORMATS(DEFINE_FLOAT)
 QUANTIZED_FORMATS(DEFINE_QUANTIZED)
+
+#ifdef MAY_DOT_BFLOATS
+/* Pairs of bfloats are copied to the panel as they are, like floats. */
+DEFINE_PANEL_KERNEL(wide_bfloats, float_panel_row, FLOAT_WIDE_ROWS, multiply_floats, dot_bfloats, 2,
+                    FLOAT_WIDE_ROWS, WIDE_VECTORS)
+DEFINE_PANEL_KERNEL(narrow_bfloats, float_panel_row, NARROW_ROWS, multiply_floats, dot_bfloats, 2,
+                    NARROW_ROWS, 1)
+DEFINE_GEMM(bfloats, BFLOAT_COLUMNS, BFLOAT_COLUMNS * sizeof(block_bf16), sizeof(float_gemm_block),
+            FLOAT_WIDE_ROWS, unpack_f32, wide_bfloats, narrow_bfloats)
+const matrix_kernel FOR_THIS_SET(bfloat_gemm) = {INPUT_GEMM_BFLOATS, gemm_bfloats};
+#endif
 
 #define INPUT_FOR(weights)                                                                                   \
     ((weights) == 1 ? INPUT_GEMM_FLOATS : (weights) < SUPERBLOCK ? INPUT_GEMM_FINE_BYTES : INPUT_GEMM_BYTES)

@@ -1,6 +1,8 @@
 /* Prepares activations for the matrix kernels. */
 #include "kernels/inputs.h"
 
+#include <math.h>
+
 #include "kernels/template.h"
 
 enum { RUN = 16 };
@@ -86,6 +88,26 @@ static void prepare_gemm_floats(const float *const *rows, size_t first, size_t c
     }
 }
 
+#ifdef MAY_DOT_BFLOATS
+/* Rounds to nearest, into the upper half. The addition must not carry a NaN into the sign. */
+INLINE vint to_bfloat(vfloat value) {
+    vint bits = as_int(value), rounded = bits + 0x7FFF + (bits >> 16 & 1);
+    return as_int(select_below(as_float(bits & 0x7FFFFFFFU), splat_float(INFINITY), as_float(rounded),
+                               value * 2)) &
+           0xFFFF0000U;
+}
+
+static void prepare_gemm_bfloats(const float *const *rows, size_t first, size_t count, void *block) {
+    for (size_t c = 0; c < BFLOAT_COLUMNS; c += RUN) {
+        vfloat columns[RUN];
+        load_run(rows, first + c, left_after(count, c), columns);
+        UP_TO (i, RUN / 2)
+            store_int(((float_gemm_block *)block)->values + c / 2 + i,
+                      to_bfloat(columns[2 * i]) >> 16 | to_bfloat(columns[2 * i + 1]));
+    }
+}
+#endif
+
 /* Quantized rows are whole groups, so columns past `count` are never read. */
 INLINE void prepare_gemm_groups(const float *const *rows, size_t first, size_t count, size_t group,
                                 gemm_block *out) {
@@ -130,4 +152,7 @@ const input_layout FOR_THIS_SET(inputs)[INPUT_KIND_COUNT] = {
     [INPUT_GEMM_BYTES] = {SUPERBLOCK, LANES, sizeof(gemm_block), prepare_gemm_bytes},
     [INPUT_GEMM_FINE_BYTES] = {SUPERBLOCK, LANES, sizeof(gemm_block), prepare_gemm_fine_bytes},
     [INPUT_GEMM_FLOATS] = {FLOAT_COLUMNS, LANES, sizeof(float_gemm_block), prepare_gemm_floats},
+#ifdef MAY_DOT_BFLOATS
+    [INPUT_GEMM_BFLOATS] = {BFLOAT_COLUMNS, LANES, sizeof(float_gemm_block), prepare_gemm_bfloats},
+#endif
 };

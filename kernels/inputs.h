@@ -21,7 +21,8 @@ typedef struct {
     vfloat scales[8]; /* one for all, or one for each two runs */
 } gemm_block;
 
-enum { FLOAT_COLUMNS = 64 };
+/* A block of bfloats holds two in the place of each float. */
+enum { FLOAT_COLUMNS = 64, BFLOAT_COLUMNS = 2 * FLOAT_COLUMNS };
 
 typedef struct {
     float values[FLOAT_COLUMNS];

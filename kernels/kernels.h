@@ -22,6 +22,7 @@ typedef enum {
     INPUT_GEMM_BYTES,      /* int8, a scale for each 256 */
     INPUT_GEMM_FINE_BYTES, /* int8, a scale for each 32 */
     INPUT_GEMM_FLOATS,
+    INPUT_GEMM_BFLOATS, /* two to a lane */
     INPUT_KIND_COUNT
 } input_kind;
 
@@ -82,6 +83,7 @@ typedef struct {
 typedef struct {
     const input_layout *inputs;                  /* by input_kind */
     const matrix_kernel *matrices[METHOD_COUNT]; /* by format id */
+    const matrix_kernel *bfloat_gemm;            /* if not NULL, it replaces GEMM for BF16 */
     void (*deliver[METHOD_COUNT])(const delivery *work);
 
     /* out = in / rms(in) * weights */
@@ -96,6 +98,11 @@ typedef struct {
     void (*attend)(attention_row *rows, size_t count, const void *block, size_t position, size_t head_size,
                    const void *next);
 } kernel_set;
+
+static inline const matrix_kernel *matrix_kernel_for(const kernel_set *set, method how, mxn_format format) {
+    bool is_replaced = set->bfloat_gemm && how == METHOD_GEMM && format == MXN_FORMAT_BF16;
+    return is_replaced ? set->bfloat_gemm : &set->matrices[how][format];
+}
 
 /* NULL if this build is for another CPU family. Check the CPU before calling any of its kernels. */
 const kernel_set *mxi_kernels(isa_id isa);

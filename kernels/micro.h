@@ -8,8 +8,12 @@
  */
 enum {
     WIDE_VECTORS = 2,
-    WIDE_ROWS = DOT_IS_NATIVE ? 6 : 4,
-    NARROW_ROWS = DOT_IS_NATIVE ? 12 : 6,
+    WIDE_ROWS = DOT_IS_NATIVE ? 6
+                : LANES > 1   ? 4
+                              : 2,
+    NARROW_ROWS = DOT_IS_NATIVE ? 12
+                  : LANES > 1   ? 6
+                                : 2,
     FLOAT_WIDE_ROWS = REGISTERS == 32 ? 12 : 6,
 };
 enum { MOST_ROWS = 12 };
@@ -138,20 +142,25 @@ INLINE void multiply_codes(panel_form form, size_t rows, size_t vectors, const p
     }
 }
 
-INLINE void multiply_floats(size_t rows, size_t vectors, const float_panel_row *panel,
-                            const float_gemm_block *in, size_t columns, lookahead *ahead, vfloat *out) {
+INLINE void multiply_floats(vfloat (*add_product)(vfloat, vfloat, vfloat), size_t lane_columns, size_t rows,
+                            size_t vectors, const float_panel_row *panel, const float_gemm_block *in,
+                            size_t columns, lookahead *ahead, vfloat *out) {
     enum { BEAT_COLUMNS = FLOAT_COLUMNS / BEATS };
     vfloat sums[MOST_ROWS][WIDE_VECTORS];
     EACH_SUM (r, v)
         sums[r][v] = splat_float(0);
     ROLLED
-    for (size_t first = 0; first < columns; first += BEAT_COLUMNS) {
+    for (size_t first = 0; first * lane_columns < columns; first += BEAT_COLUMNS) {
         beat(ahead, rows, vectors * sizeof *in);
-        UP_TO (c, BEAT_COLUMNS)
+        UP_TO (c, BEAT_COLUMNS) {
+            vfloat activations[WIDE_VECTORS];
+            UP_TO (v, vectors)
+                activations[v] = in[v].values[first + c];
             UP_TO (r, rows)
                 UP_TO (v, vectors)
-                    sums[r][v] = multiply_add(splat_float(panel[r].values[first + c]),
-                                              in[v].values[first + c], sums[r][v]);
+                    sums[r][v] =
+                        add_product(splat_float(panel[r].values[first + c]), activations[v], sums[r][v]);
+        }
     }
     EACH_SUM (r, v)
         out[v * TILE_ROWS + r] += sums[r][v];

@@ -1,12 +1,15 @@
 /* Gathers one instruction set's kernels. */
 #include "kernels/template.h"
 
-const kernel_set FOR_THIS_SET(kernels) = {
-    .inputs = FOR_THIS_SET(inputs),
-    .matrices = {[METHOD_DOT] = FOR_THIS_SET(dot), [METHOD_GEMM] = FOR_THIS_SET(gemm)},
-    .deliver = {[METHOD_DOT] = FOR_THIS_SET(deliver_dot), [METHOD_GEMM] = FOR_THIS_SET(deliver_gemm)},
-    .normalize = FOR_THIS_SET(normalize),
-    .rotate = FOR_THIS_SET(rotate),
-    .store_kv = FOR_THIS_SET(store_kv),
-    .attend = FOR_THIS_SET(attend),
-};
+#define KERNELS                                                                                              \
+    .inputs = FOR_THIS_SET(inputs),                                                                          \
+    .matrices = {[METHOD_DOT] = FOR_THIS_SET(dot), [METHOD_GEMM] = FOR_THIS_SET(gemm)},                      \
+    .deliver = {[METHOD_DOT] = FOR_THIS_SET(deliver_dot), [METHOD_GEMM] = FOR_THIS_SET(deliver_gemm)},       \
+    .normalize = FOR_THIS_SET(normalize), .rotate = FOR_THIS_SET(rotate),                                    \
+    .store_kv = FOR_THIS_SET(store_kv), .attend = FOR_THIS_SET(attend)
+
+const kernel_set FOR_THIS_SET(kernels) = {KERNELS};
+
+#ifdef MAY_DOT_BFLOATS
+const kernel_set FOR_THIS_SET(kernels_with_bfloats) = {KERNELS, .bfloat_gemm = &FOR_THIS_SET(bfloat_gemm)};
+#endif

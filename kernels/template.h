@@ -10,7 +10,8 @@
 #define FOR_THIS_SET(name) EXPAND_NAME(name, SIMD_NAME)
 
 extern const input_layout FOR_THIS_SET(inputs)[INPUT_KIND_COUNT];
-extern const matrix_kernel FOR_THIS_SET(dot)[FORMAT_ID_LIMIT], FOR_THIS_SET(gemm)[FORMAT_ID_LIMIT];
+extern const matrix_kernel FOR_THIS_SET(dot)[FORMAT_ID_LIMIT], FOR_THIS_SET(gemm)[FORMAT_ID_LIMIT],
+    FOR_THIS_SET(bfloat_gemm);
 void FOR_THIS_SET(deliver_dot)(const delivery *work);
 void FOR_THIS_SET(deliver_gemm)(const delivery *work);
 void FOR_THIS_SET(normalize)(const float *in, const float *weights, float epsilon, size_t count, float *out);

@@ -119,9 +119,9 @@ static void run_test(bench_state *state, int64_t prompt, int64_t generated) {
 
     if (!state->is_json) {
         if (json_array_size(state->rows) == 0)
-            puts("| isa      | threads |            test |                 t/s |\n"
-                 "| -------- | ------: | --------------: | ------------------: |");
-        printf("| %-8s | %7" PRId64 " | %15s | %9.2f ± %7.2f |\n", state->isa, state->threads, name,
+            puts("| isa        | threads |            test |                 t/s |\n"
+                 "| ---------- | ------: | --------------: | ------------------: |");
+        printf("| %-10s | %7" PRId64 " | %15s | %9.2f ± %7.2f |\n", state->isa, state->threads, name,
                mean(speeds), deviation(speeds));
         flush_output();
     }

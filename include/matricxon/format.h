@@ -63,7 +63,8 @@ MXN_API mxn_status mxn_dequantize(mxn_format format, const void *packed, size_t 
                                   size_t count, mxn_error *error);
 
 /** Multiplies packed weights by activations, as a model does: `output[t][r] = sum(weights[r][c] *
- * input[t][c])`. For a quantized format the input is first rounded to 8 bits.
+ * input[t][c])`. For a quantized format the input is first rounded to 8 bits, and for BF16 it may be rounded
+ * to BF16.
  *
  * @param engine supplies the threads, the instruction set and the scratch memory. It must have no pass in
  *        flight. With NULL, the call makes an engine with default options and frees it again.

@@ -13,19 +13,20 @@ extern "C" {
 /** A set of options. */
 typedef struct mxn_options mxn_options;
 
-/** @name Read when a model is opened
+/** @name Read when a model is opened. An engine also reads ::MXN_OPTION_ISA, for mxn_matmul()
  * @{ */
 /** Text: "packed" computes on the file's weights; "f16" and "f32" unpack them at load. The default is
  * "packed", or "f16" if `MATRICXON_ENABLE_QUANTIZED_NATIVE_COMPUTE` is false. */
 #define MXN_OPTION_WEIGHTS "weights"
-/** Text: the best instruction set to use: "portable", "avx2", "avxvnni", "avx512", "dotprod" or "i8mm". The
- * default is `MATRICXON_ISA`, or else the best that the CPU has. */
+/** Text: the best instruction set to use: "portable", "avx2", "avxvnni", "avx512", "avx512bf16", "dotprod" or
+ * "i8mm". The default is `MATRICXON_ISA`, or else the best that the CPU has. */
 #define MXN_OPTION_ISA "isa"
 /** @} */
 
 /** @name Read when an engine is made, or a context without one
  * @{ */
-/** Integer, 0 to 1024: threads that compute, the caller's included. 0 (default) is mxn_default_threads(). */
+/** Integer, 0 to 1024: threads that compute, the caller's included. 0 (default) is mxn_default_threads().
+ * Unpacking a model at load uses as many. */
 #define MXN_OPTION_THREADS "threads"
 /** Integer, 1 to 4096: the most tokens in one pass. Default 512. It bounds memory and changes no result. */
 #define MXN_OPTION_BATCH_TOKENS "batch_tokens"
@@ -33,8 +34,8 @@ typedef struct mxn_options mxn_options;
 
 /** @name Read when a context is made
  * @{ */
-/** Integer: the most tokens that the context holds. 0 (default) is the model's own length. Memory is taken
- * as tokens arrive. */
+/** Integer: the most tokens that the context holds. 0 (default) is the model's own length, which is also the
+ * most. Memory is taken as tokens arrive. */
 #define MXN_OPTION_CONTEXT_TOKENS "context_tokens"
 /** @} */
 

@@ -19,7 +19,7 @@ typedef int32_t mxn_token;
 /** Flags of mxn_tokenize() and mxn_detokenize(). */
 enum {
     /** Tokenizing reads spellings such as `<|im_end|>` as their special tokens, and detokenizing writes
-     * them. Without it such spellings are ordinary text. Never set it on text that a user typed. */
+     * control tokens. Without it such spellings are ordinary text. Never set it on text that a user typed. */
     MXN_TEXT_SPECIAL = 1,
     /** Tokenizing puts the model's BOS token first, if the model uses one and the text does not start with
      * it. */

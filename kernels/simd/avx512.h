@@ -377,4 +377,13 @@ INLINE vint dot_words(vint sum, vint a, vint b) {
     return sum;
 }
 
+/* Only some of these CPUs have this instruction. Assembly keeps the compiler from using others of its kind.
+ */
+#define MAY_DOT_BFLOATS
+
+INLINE vfloat dot_bfloats(vfloat a, vfloat b, vfloat sum) {
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
 #undef M

@@ -49,7 +49,9 @@ typedef struct {
 /* Each header also defines:
  *   REGISTERS        how many vector registers there are
  *   DOT_IS_NATIVE    whether one instruction adds four byte products to a lane
- *   DOT_MAX_CODE     the largest unsigned code that dot_add multiplies exactly */
+ *   DOT_MAX_CODE     the largest unsigned code that dot_add multiplies exactly
+ *   MAY_DOT_BFLOATS  if it has dot_bfloats, a multiply_add on two bfloats a lane, which needs its own CPU
+ * check */
 #if defined(SIMD_AVX512)
 #include "kernels/simd/avx512.h"
 #elif defined(SIMD_AVX2) || defined(SIMD_AVXVNNI)

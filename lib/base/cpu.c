@@ -27,7 +27,7 @@ static uint32_t saved_registers(void) {
 }
 
 bool mxi_cpu_has(isa_id isa) {
-    enum { YMM_STATE = 0x06, ZMM_STATE = 0xE0, AVX_VNNI = 1 << 4 };
+    enum { YMM_STATE = 0x06, ZMM_STATE = 0xE0, AVX_VNNI = 1 << 4, AVX512_BF16 = 1 << 5 };
     if (isa == ISA_PORTABLE)
         return true;
     /* -mavx2 also lets the compiler use POPCNT. */
@@ -36,13 +36,15 @@ bool mxi_cpu_has(isa_id isa) {
     cpuid_leaf extended = cpuid(7, 0);
     if (!has_all(saved_registers(), YMM_STATE) || !has_all(extended.b, bit_AVX2))
         return false;
+    uint32_t newer = extended.a >= 1 ? cpuid(7, 1).a : 0;
     switch (isa) {
     case ISA_AVX2:
         return true;
     case ISA_AVXVNNI:
-        return extended.a >= 1 && has_all(cpuid(7, 1).a, AVX_VNNI);
+        return has_all(newer, AVX_VNNI);
     case ISA_AVX512:
-        return has_all(saved_registers(), ZMM_STATE) &&
+    case ISA_AVX512BF16:
+        return (isa == ISA_AVX512 || has_all(newer, AVX512_BF16)) && has_all(saved_registers(), ZMM_STATE) &&
                has_all(extended.b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL) &&
                has_all(extended.c, bit_AVX512VBMI | bit_AVX512VNNI | bit_AVX512BITALG);
     default:

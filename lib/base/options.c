@@ -27,7 +27,8 @@ static const char *const isa_names[] = {ISA_NAMES, NULL};
 
 static const option_rule rules[OPTION_COUNT] = {
     [OPTION_WEIGHTS] = CHOICE(MXN_OPTION_WEIGHTS, weight_modes, "packed, f16 or f32"),
-    [OPTION_ISA] = CHOICE(MXN_OPTION_ISA, isa_names, "portable, avx2, avxvnni, avx512, dotprod or i8mm"),
+    [OPTION_ISA] =
+        CHOICE(MXN_OPTION_ISA, isa_names, "portable, avx2, avxvnni, avx512, avx512bf16, dotprod or i8mm"),
     [OPTION_THREADS] = INT(MXN_OPTION_THREADS, 0, 0, 1024),
     [OPTION_BATCH_TOKENS] = INT(MXN_OPTION_BATCH_TOKENS, 512, 1, 4096),
     [OPTION_CONTEXT_TOKENS] = INT(MXN_OPTION_CONTEXT_TOKENS, 0, 0, 16777216),

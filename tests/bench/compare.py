@@ -35,7 +35,7 @@ class Suites:
         self.isa = output_json(self.command, "info", "--json")["isa"]
         self.confirm_cells = (*SHORT_CELLS, f"pp{options.confirm_prompt}")
         self.peers = [
-            Engine("llama.cpp", [options.llama, "-fa", "on"], no_warm_up=["--no-warmup"]),
+            Engine("llama.cpp", [options.llama, "-fa", "on"]),
             Engine("ik", [options.ik, "-fa", 1, "-rtr", 0]),
             Engine("ik -rtr", [options.ik, "-fa", 1, "-rtr", 1]),
         ]
@@ -70,7 +70,7 @@ class Suites:
             model,
             ours=ours or [self.us()],
             peers=self.peers if peers is None else peers,
-            limits=[self.programs / f"limits_{isa}" for isa in isas or [self.isa]],
+            limits=[self.programs / f"limits_{isa.removesuffix('bf16')}" for isa in isas or [self.isa]],
             cells=cells,
             own_cells=own_cells,
             threads=threads or self.options.threads,

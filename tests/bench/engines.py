@@ -38,20 +38,16 @@ class Engine:
 
     name: str
     command: Sequence[object]
-    no_warm_up: Sequence[str] = ()  # flags that save a second reading of the prompt of 512
     only: str = ""  # the one kind of cell that these flags suit
 
     def run(self, model: Path, threads: int, cells: Sequence[str], depth: int) -> Samples:
         """Returns tokens a second: a sample for each time that a cell is listed."""
-        flags = self.no_warm_up if "pp512" in cells else ()
-        warm_up = ["pp2"] if flags else []  # which still maps the file in
-        cells = [*warm_up, *cells]
         rows = output_json(
-            *(*self.command, *flags, "-m", model, "-t", threads, "-r", 1, "-o", "json"),
+            *(*self.command, "-m", model, "-t", threads, "-r", 1, "-o", "json"),
             *("-p", counts(cells, "pp"), "-n", counts(cells, "tg"), *(("-d", depth) if depth else ())),
         )
         samples: Samples = {}
-        for row in rows[len(warm_up) :]:
+        for row in rows:
             cell = f"pp{row['n_prompt']}" if row["n_prompt"] else f"tg{row['n_gen']}"
             samples.setdefault(cell, []).extend(row["samples_ts"])
         return samples

@@ -24,7 +24,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("MATRICXON_BUILD", "build")
 LIBRARY = BUILD / "lib" / "libmatricxon.so"
 HEADERS = sorted((ROOT / "include" / "matricxon").glob("*.h"))
-ISA_NAMES = ("portable", "avx2", "avxvnni", "avx512", "dotprod", "i8mm")
+ISA_NAMES = ("portable", "avx2", "avxvnni", "avx512", "avx512bf16", "dotprod", "i8mm")
 
 Floats = npt.NDArray[np.float32]
 Option = int | float | str

@@ -36,7 +36,7 @@ static const matrix *matrix_of(const workspace *space, const project_op *project
 }
 
 static const matrix_kernel *kernel_of(const workspace *space, const matrix *weights, method how) {
-    return &space->kernels->matrices[how][weights->format->id];
+    return matrix_kernel_for(space->kernels, how, weights->format->id);
 }
 
 static size_t output_count(const project_op *project) {

@@ -120,6 +120,17 @@ static void expect(const problem *p, size_t row, size_t token, input_style style
     }
 }
 
+/* One kernel rounds activations to bfloats, of 8 significant bits. The exact styles fit in those. */
+static double bfloat_rounding(const problem *p, isa_id isa, size_t output, input_style style) {
+    input_kind kind =
+        matrix_kernel_for(mxi_kernels(isa), p->tokens >= PROMPT_MIN_TOKENS, p->format->id)->input;
+    double magnitude = 0;
+    for (size_t i = 0; kind == INPUT_GEMM_BFLOATS && style == REAL_INPUT && i < p->columns; i++)
+        magnitude += fabs((double)p->weights[output % p->rows * p->columns + i] *
+                          p->input[output / p->rows * p->columns + i]);
+    return magnitude / 256;
+}
+
 typedef struct {
     mxn_engine *by_isa[ISA_COUNT]; /* NULL where the CPU lacks the set */
 } engines;
@@ -132,7 +143,7 @@ static void check(const engines *all, const problem *p, input_style style) {
         double sum, bound;
         expect(p, i % p->rows, i / p->rows, style, &sum, &bound);
         for (isa_id isa = 0; isa < ISA_COUNT; isa++)
-            if (outputs[isa] && !(fabs(outputs[isa][i] - sum) <= bound))
+            if (outputs[isa] && !(fabs(outputs[isa][i] - sum) <= bound + bfloat_rounding(p, isa, i, style)))
                 fail_msg("%s on %s, %zu x %zu by %zu tokens: row %zu of token %zu is %g, not %g +- %g",
                          p->format->name, isa_names[isa], p->rows, p->columns, p->tokens, i % p->rows,
                          i / p->rows, outputs[isa][i], sum, bound);
