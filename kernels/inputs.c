@@ -1,6 +1,7 @@
 /* Prepares activations for the matrix kernels. */
 #include "kernels/inputs.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "kernels/template.h"
@@ -69,10 +70,14 @@ static void prepare_dot_bytes(const float *const *rows, size_t first, size_t cou
             runs[i] = (lane + i) * RUN < count ? *rows + first + (lane + i) * RUN : zeros;
         vfloat columns[RUN];
         load_run(runs, 0, RUN, columns);
-        vfloat scale = scale_for(largest_magnitude(columns));
+        vint largest = largest_magnitude(columns);
+        vfloat scale = scale_for(largest);
         vint codes[4], minus_sum = round_run(columns, 1 / scale, codes);
         EACH_PART (part)
             store_int(out->codes[part] + lane, codes[part]);
+        /* A run of zeros, as at the end of a ragged row, must not make a slow subnormal of each weight scale.
+         */
+        scale = select_below(as_float(largest), splat_float(FLT_MIN), splat_float(0), scale);
         store_float(out->scales + lane, scale);
         store_int(out->minus_sums + lane, minus_sum);
         store_float(out->minus_totals + lane, to_float(minus_sum) * scale);

@@ -38,6 +38,7 @@ typedef struct {
             (a) + (b) + (d), (c) + (d), (a) + (c) + (d), (b) + (c) + (d), (a) + (b) + (c) + (d)              \
     }
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument. */
 #define EACH_PART(part)                                                                                      \
     UNROLLED                                                                                                 \
     for (int part = 0; part < 4; part++)

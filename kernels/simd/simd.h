@@ -50,8 +50,7 @@ typedef struct {
  *   REGISTERS        how many vector registers there are
  *   DOT_IS_NATIVE    whether one instruction adds four byte products to a lane
  *   DOT_MAX_CODE     the largest unsigned code that dot_add multiplies exactly
- *   MAY_DOT_BFLOATS  if it has dot_bfloats, a multiply_add on two bfloats a lane, which needs its own CPU
- * check */
+ *   MAY_DOT_BFLOATS  if some of its CPUs have dot_bfloats, a multiply_add on two bfloats a lane */
 #if defined(SIMD_AVX512)
 #include "kernels/simd/avx512.h"
 #elif defined(SIMD_AVX2) || defined(SIMD_AVXVNNI)
@@ -128,8 +127,7 @@ INLINE vfloat odd_multiples(vint fields, uint32_t mask, float unit);
 
 /* Loads 2 * LANES bytes as 16-bit halves. */
 INLINE vint load_byte_pairs(const void *from);
-/* Gives each half its upper bits: fields of `width` bits, from the lane's shift on and `apart` bits further.
- */
+/* Gives the halves their upper bits: fields of `width` bits, at the lane's shift and `apart` bits on. */
 INLINE vint with_upper_bits(vint pairs, vint upper, const uint32_t *shifts, int width, int apart);
 
 /* A codebook is read in two stages. For entries of 8, a lane's indices are the two halves of the first

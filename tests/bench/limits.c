@@ -1,26 +1,32 @@
-/* Measures what the machine can do at best, and prints it as JSON: reading memory, and int8 and float
+/* Measures what the machine can do at best, and prints it as JSON: reading a mapped model, and int8 and float
  * multiply-adds. It is compiled once for each instruction set. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "kernels/template.h"
+#include "lib/base/file.h"
 #include "tests/bench/timing.h"
 
-enum { MOST_THREADS = 256, TOTAL_BYTES = 1 << 30, CHAINS = 12, ROUNDS = 1 << 24, SAMPLES = 5 };
+enum { MOST_THREADS = 256, CHAINS = 12, ROUNDS = 1 << 24, SAMPLES = 5 };
+
+#define READ_BYTES ((size_t)4 << 30)
 
 typedef struct {
     const uint8_t *memory;
-    size_t bytes;
+    size_t bytes, to_read;
     float result; /* keeps the compiler from dropping the work */
 } share;
 
 static void *read_memory(void *argument) {
     share *mine = argument;
     vint sum = splat_int(0);
-    for (size_t at = 0; at < mine->bytes; at += LINE_BYTES) {
-        prefetch_to_l1((uintptr_t)mine->memory + at + 8192);
-        sum += load_int(mine->memory + at);
+    for (size_t left = mine->to_read, bytes; left > 0; left -= bytes) {
+        bytes = least(left, mine->bytes);
+        for (size_t at = 0; at < bytes; at += LINE_BYTES) {
+            prefetch_to_l1((uintptr_t)mine->memory + at + 8192);
+            sum += load_int(mine->memory + at);
+        }
     }
     mine->result = sum_lanes(to_float(sum));
     return NULL;
@@ -53,16 +59,16 @@ static void *multiply_floats(void *argument) {
     return NULL;
 }
 
-/* In billions a second: the median of a few runs. */
-static double rate(void *(*work)(void *), double amount, const uint8_t *memory, size_t threads) {
+/* In billions a second: the median of a few runs, each long enough for the threads to spread out. */
+static double rate(void *(*work)(void *), double amount, mapped_file file, size_t threads) {
     double samples[SAMPLES];
     for (int sample = 0; sample < SAMPLES; sample++) {
         pthread_t ids[MOST_THREADS];
         share shares[MOST_THREADS];
         double start = seconds_now();
         for (size_t i = 0; i < threads; i++) {
-            size_t bytes = TOTAL_BYTES / threads / LINE_BYTES * LINE_BYTES;
-            shares[i] = (share){memory + i * bytes, bytes, 0};
+            size_t bytes = file.size / threads / LINE_BYTES * LINE_BYTES;
+            shares[i] = (share){file.bytes + i * bytes, bytes, READ_BYTES / threads, 0};
             pthread_create(&ids[i], NULL, work, &shares[i]);
         }
         for (size_t i = 0; i < threads; i++)
@@ -73,17 +79,17 @@ static double rate(void *(*work)(void *), double amount, const uint8_t *memory, 
 }
 
 int main(int argc, char **argv) {
-    size_t threads = argc == 2 ? strtoul(argv[1], NULL, 10) : 0;
-    if (threads < 1 || threads > MOST_THREADS) {
-        fputs("usage: limits THREADS\n", stderr);
+    size_t threads = argc == 3 ? strtoul(argv[1], NULL, 10) : 0;
+    mapped_file file;
+    mxn_error error = {MXN_ERROR_ARGUMENT, "usage: limits THREADS MODEL.gguf"};
+    if (threads < 1 || threads > MOST_THREADS || mxi_file_map(argv[2], &file, &error) != MXN_OK) {
+        fprintf(stderr, "%s\n", error.message);
         return 2;
     }
-    uint8_t *memory = aligned_alloc(LINE_BYTES, TOTAL_BYTES);
-    memset(memory, 1, TOTAL_BYTES);
     double lanes = (double)threads * ROUNDS * CHAINS * LANES;
     printf("{\"memory\": %.1f, \"int8\": %.0f, \"float\": %.0f}\n",
-           rate(read_memory, TOTAL_BYTES, memory, threads), rate(multiply_int8, 4 * lanes, memory, threads),
-           rate(multiply_floats, lanes, memory, threads));
-    free(memory);
+           rate(read_memory, READ_BYTES, file, threads), rate(multiply_int8, 4 * lanes, file, threads),
+           rate(multiply_floats, lanes, file, threads));
+    mxi_file_unmap(&file);
     return 0;
 }

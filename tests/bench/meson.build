@@ -6,6 +6,6 @@ foreach name, flags : kernel_flags
     'limits.c',
     c_args: flags,
     include_directories: private_includes,
-    dependencies: dependency('threads'),
+    dependencies: internals_dep,
   )
 endforeach

@@ -61,7 +61,7 @@ def take_turns(
     group: Group = {"threads": threads, "depth": depth, "ours": {}, "peers": {}, "limits": {}, "failed": {}}
     for turn in range(rounds):
         for program in limits:
-            rates = {name: [rate] for name, rate in output_json(program, threads).items()}
+            rates = {name: [rate] for name, rate in output_json(program, threads, model).items()}
             add(group["limits"], program.name.removeprefix("limits_"), rates)
         for engine in ours:
             add(group["ours"], engine.name, engine.run(model, threads, [*own_cells, *cells], depth))

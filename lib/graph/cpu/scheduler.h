@@ -3,7 +3,7 @@
  *
  * Each thread starts on its own run of neighbouring tiles, so it reads memory as one stream, and then takes
  * half of what another has left. There is no barrier: whoever finishes a step's last tile plans the next
- * step, so a thread that is late or slow holds up nothing but the tile in its hands. */
+ * step, so a thread that is late or slow holds up no step, unless it has a tile in its hands. */
 #pragma once
 
 #include "lib/base/allocator.h"
