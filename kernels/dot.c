@@ -84,6 +84,7 @@ typedef struct {
 
 /* Past the last token a batch repeats that one. */
 static void add_strip(const dot_plan *plan, const product *work, size_t token, size_t step, strip *part) {
+    part->input_stride = work->input_stride;
     UP_TO (t, BATCH)
         part->inputs[t] =
             work->input + least(token + t, work->tokens - 1) * plan->block_bytes + step * work->input_stride;
@@ -96,33 +97,46 @@ static void sum_rows(const vfloat *lanes, size_t rows, float *sums) {
         UP_TO (i, LANES)
             square[i] = lanes[row + i];
         transpose(square);
-        vfloat sum = splat_float(0);
-        UP_TO (i, LANES)
-            sum += square[i];
-        store_float(sums + row, sum);
+        UNROLLED
+        for (size_t i = LANES - 1; i > 0; i--)
+            square[i & (i - 1)] += square[i];
+        store_float(sums + row, square[0]);
     }
 }
 
-/* Adds rows `first` to `end`, which can be read in place. */
-static void add_rows(const dot_plan *plan, const product *work, size_t token, size_t steps, size_t first,
-                     size_t end, vfloat *lanes) {
+/* Adds the first `rows` rows, which can be read in place. */
+static void add_rows(const dot_plan *plan, const product *work, size_t token, size_t steps, size_t rows,
+                     vfloat *lanes) {
     size_t step_input = plan->block_bytes * (token + 1 < work->tokens ? BATCH : 1);
-    size_t strip_steps = STRIP_INPUT_BYTES / step_input / FETCHED_AT_ONCE * FETCHED_AT_ONCE;
-    const uint8_t *weights = work->weights + first * work->row_bytes;
+    bool is_cut = steps * step_input > STRIP_INPUT_BYTES;
+    size_t strip_steps = is_cut ? STRIP_INPUT_BYTES / step_input / FETCHED_AT_ONCE * FETCHED_AT_ONCE : steps;
     /* Strips of cut rows do not follow memory order, so they prefetch the next rows, which do. */
-    uintptr_t ahead =
-        (uintptr_t)weights + (steps > strip_steps ? (end - first) * work->row_bytes : PREFETCH_DISTANCE);
+    size_t distance = is_cut ? rows * work->row_bytes : PREFETCH_DISTANCE;
+    if (work->is_cold && token == 0)
+        prefetch_span((uintptr_t)work->weights, distance);
     for (size_t step = 0; step < steps; step += strip_steps) {
         size_t skipped = step * plan->step_bytes;
-        add_strip(plan, work, token, step,
-                  &(strip){weights + skipped,
-                           end - first,
-                           work->row_bytes,
-                           least(strip_steps, steps - step),
-                           {0},
-                           work->input_stride,
-                           lanes + first,
-                           ahead + (end - first) * skipped});
+        strip part = {
+            .weights = work->weights + skipped,
+            .rows = rows,
+            .row_bytes = work->row_bytes,
+            .steps = least(strip_steps, steps - step),
+            .lanes = lanes,
+            .ahead = (uintptr_t)work->weights + distance + rows * skipped,
+        };
+        add_strip(plan, work, token, step, &part);
+    }
+}
+
+/* Adds a row near the end of the matrix, a step at a time, so that each can be read from the padded copy. */
+static void add_last_row(const dot_plan *plan, const product *work, size_t token, size_t steps, size_t row,
+                         const matrix_tail *tail, vfloat *lanes) {
+    for (size_t step = 0; step < steps; step++) {
+        const uint8_t *weights =
+            readable(tail, work->weights + row * work->row_bytes + step * plan->step_bytes);
+        strip part = {
+            .weights = weights, .rows = 1, .steps = 1, .lanes = lanes + row, .ahead = (uintptr_t)weights};
+        add_strip(plan, work, token, step, &part);
     }
 }
 
@@ -136,15 +150,9 @@ static void multiply(const dot_plan *plan, const product *work, float *sums, vfl
     for (size_t token = 0; token < work->tokens; token += BATCH) {
         size_t tokens = least(BATCH, work->tokens - token);
         memset(lanes, 0, sizeof *lanes * TILE_ROWS * (tokens == 1 ? 1 : BATCH));
-        add_rows(plan, work, token, steps, 0, whole_rows, lanes);
-        for (size_t row = whole_rows; row < work->rows; row++) {
-            for (size_t step = 0; step < steps; step++) {
-                const uint8_t *weights =
-                    readable(&tail, work->weights + row * work->row_bytes + step * plan->step_bytes);
-                add_strip(plan, work, token, step,
-                          &(strip){weights, 1, 0, 1, {0}, 0, lanes + row, (uintptr_t)weights});
-            }
-        }
+        add_rows(plan, work, token, steps, whole_rows, lanes);
+        for (size_t row = whole_rows; row < work->rows; row++)
+            add_last_row(plan, work, token, steps, row, &tail, lanes);
         for (size_t t = 0; t < tokens; t++)
             sum_rows(lanes + t * TILE_ROWS, work->rows, sums + (token + t) * TILE_ROWS);
     }

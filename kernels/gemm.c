@@ -20,8 +20,8 @@ static void multiply(const gemm_plan *plan, const product *work, vfloat *sums, v
     size_t beats = BEATS * (vectors / WIDE_VECTORS * (rows / plan->wide_rows) +
                             vectors % WIDE_VECTORS * (rows / NARROW_ROWS));
     lookahead ahead = {.weight_bytes = (step_share + beats - 1) / beats};
-    for (size_t at = 0; work->is_cold && at < work->rows * work->row_bytes; at += LINE_BYTES)
-        prefetch_to_l2((uintptr_t)work->weights + at);
+    if (work->is_cold)
+        prefetch_span((uintptr_t)work->weights, work->rows * work->row_bytes);
     const uint8_t *starts[TILE_ROWS];
     matrix_tail tail;
     copy_tail(work, plan->step_bytes, &tail);

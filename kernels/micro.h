@@ -31,9 +31,7 @@ INLINE void beat(lookahead *ahead, size_t rows, size_t input_bytes) {
     size_t beats_a_block = TILE_ROWS / rows * BEATS;
     prefetch_lines(ahead->input, input_bytes / beats_a_block);
     ahead->input += input_bytes / beats_a_block;
-    ROLLED
-    for (size_t at = 0; at < ahead->weight_bytes; at += LINE_BYTES)
-        prefetch_to_l2(ahead->weights + at);
+    prefetch_span(ahead->weights, ahead->weight_bytes);
     ahead->weights += ahead->weight_bytes;
 }
 

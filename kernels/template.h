@@ -46,6 +46,12 @@ INLINE void prefetch_lines(uintptr_t address, size_t bytes) {
         prefetch_to_l1(address + line * LINE_BYTES);
 }
 
+INLINE void prefetch_span(uintptr_t address, size_t bytes) {
+    ROLLED
+    for (size_t at = 0; at < bytes; at += LINE_BYTES)
+        prefetch_to_l2(address + at);
+}
+
 /* The first `count` floats, or a whole vector if there are more, with zeros after them. */
 INLINE vfloat load_some(const float *from, size_t count) {
     if (count >= LANES)
