@@ -4,19 +4,15 @@
 
 #include "kernels/panel.h"
 
-/* A micro-kernel keeps rows x vectors sums in registers. The narrow one takes the tokens that are left over.
- */
-enum {
-    WIDE_VECTORS = 2,
-    WIDE_ROWS = DOT_IS_NATIVE ? 6
-                : LANES > 1   ? 4
-                              : 2,
-    NARROW_ROWS = DOT_IS_NATIVE ? 12
-                  : LANES > 1   ? 6
-                                : 2,
-    FLOAT_WIDE_ROWS = REGISTERS == 32 ? 12 : 6,
-};
-enum { MOST_ROWS = 12 };
+/* A micro-kernel keeps rows x vectors sums in registers. The narrow one takes a last, odd vector. */
+#if DOT_IS_NATIVE
+enum { WIDE_ROWS = 6, NARROW_ROWS = 12 };
+#elif LANES > 1
+enum { WIDE_ROWS = 4, NARROW_ROWS = 6 };
+#else
+enum { WIDE_ROWS = 2, NARROW_ROWS = 2 };
+#endif
+enum { WIDE_VECTORS = 2, FLOAT_WIDE_ROWS = REGISTERS == 32 ? 12 : 6, MOST_ROWS = 12 };
 
 /* Memory that will be needed soon. A micro-kernel prefetches it a little on each of its BEATS turns, because
  * a burst would stall the multiplies. */
@@ -61,6 +57,13 @@ INLINE vint minus_sum_of(const gemm_block *in, size_t run, size_t runs) {
                      : shift_right_signed(in->minus_run_sums[run / 2] << (run % 2 ? 0 : 16), 16);
 }
 
+/* Those of two groups, in 16 bits each. */
+INLINE vint two_minus_sums(const gemm_block *in, size_t run, size_t runs) {
+    if (runs == 1)
+        return in->minus_run_sums[run / 2];
+    return (in->minus_sums[run / 2] & 0xFFFF) | in->minus_sums[run / 2 + 1] << 16;
+}
+
 /* A superblock's minimums, two groups in each 16-bit multiply. */
 INLINE void add_minimums(size_t runs, size_t rows, size_t vectors, const panel_row *panel,
                          const gemm_block *in, vfloat totals[MOST_ROWS][WIDE_VECTORS]) {
@@ -71,9 +74,7 @@ INLINE void add_minimums(size_t runs, size_t rows, size_t vectors, const panel_r
     for (size_t run = 0; run < SUPERBLOCK_LANES; run += 2 * runs) {
         vint pairs[WIDE_VECTORS];
         UP_TO (v, vectors)
-            pairs[v] = in_register(runs == 1 ? in[v].minus_run_sums[run / 2]
-                                             : (in[v].minus_sums[run / 2] & 0xFFFF) |
-                                                   in[v].minus_sums[run / 2 + 1] << 16);
+            pairs[v] = in_register(two_minus_sums(in + v, run, runs));
         UP_TO (r, rows) {
             vint multipliers = splat_int(read_bytes(panel[r].min_multipliers + 2 * (run + runs) - 1, 4));
             UP_TO (v, vectors)

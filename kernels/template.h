@@ -21,10 +21,11 @@ void FOR_THIS_SET(store_kv)(void *block, size_t slot, const float *key, const fl
 void FOR_THIS_SET(attend)(attention_row *rows, size_t count, const void *block, size_t position,
                           size_t head_size, const void *next);
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
 #define UP_TO(index, count)                                                                                  \
     UNROLLED                                                                                                 \
     for (size_t index = 0; index < (count); index++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum { LINE_BYTES = 64 };
 

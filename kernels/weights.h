@@ -8,8 +8,9 @@
 
 #define SUPERBLOCK_BYTES(name, weights) (sizeof(block_##name) * (SUPERBLOCK / (weights)))
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
 #define EACH_SLICE(first) UNROLLED_IF_SIMD for (size_t first = 0; first < SUPERBLOCK_LANES; first += LANES)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Decoders read a whole step and some slack. In a ragged row the rest is the next row's weights, which meet
  * zero activations. At the end of the matrix they read this padded copy instead. */

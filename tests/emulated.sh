@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the library on emulated ARM and older x86 CPUs. Needs Debian 12 or Ubuntu 24.04 or later, on x86-64.
+# Runs the library on emulated ARM and older x86 CPUs. Needs Debian 12 or later, on x86-64.
 set -euo pipefail
 
 # shellcheck source=examples/setup.sh
@@ -16,11 +16,7 @@ fetch_arm_libraries() (
     rm -rf "$sysroot"
     mkdir -p "$sysroot"/apt/lists/partial
     cd "$sysroot/apt"
-    cp -rL /etc/apt/sources.list* .
-    # Ubuntu keeps ARM packages in an archive of their own.
-    find sources.list* -type f -exec sed -Ei 's#//[^/]*\.(ubuntu\.\w+)/ubuntu\b#//ports.\1/ubuntu-ports#' {} +
     local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User="$(id -un)"
-        -o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::Etc::SourceParts="$PWD/sources.list.d"
         -o Dir::State="$PWD" -o Dir::State::Status=/dev/null -o Dir::Cache="$PWD")
     "${apt[@]}" update
     "${apt[@]}" download libcmocka0 libcmocka-dev libpcre2-8-0 libpcre2-dev libutf8proc-dev '^libutf8proc[0-9]+$'

@@ -38,10 +38,11 @@ typedef struct {
             (a) + (b) + (d), (c) + (d), (a) + (c) + (d), (b) + (c) + (d), (a) + (b) + (c) + (d)              \
     }
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
 #define EACH_PART(part)                                                                                      \
     UNROLLED                                                                                                 \
     for (int part = 0; part < 4; part++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Each lane takes the bits of `mask` after its own shift. */
 INLINE vint field(vint lanes, const uint32_t *shifts, uint32_t mask) {

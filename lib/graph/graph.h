@@ -66,7 +66,7 @@ typedef struct {
 } project_op;
 
 /* Normalizes and turns each head of the queries and keys, stores keys and values in the layer's state, and
- * attends causally. It may overwrite `queries` and `keys`. */
+ * attends causally. It may overwrite `keys`. */
 typedef struct {
     value_id queries, keys, values, out;
     size_t heads; /* a multiple of the state's kv_heads */

@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     batch batches[METHOD_COUNT];
-    size_t columns, token_parts, part_tokens;
+    size_t columns, part_tokens;
     size_t first_tile[MAX_PROJECTIONS + 1];
 } project_plan;
 
@@ -72,7 +72,8 @@ static void carve_batch(const workspace *space, const project_op *project, size_
             rows->inputs[kind] =
                 mxi_carve(from, divide_up(columns, layout->columns), rows->token_blocks * layout->bytes);
         is_carved[kind] = true;
-        CARVE(from, rows->out[i], rows->list->count);
+        if (i < output_count(project))
+            CARVE(from, rows->out[i], rows->list->count);
     }
     rows->column_runs =
         how == METHOD_GEMM && !project->norm.weights ? divide_up(columns, PREPARE_COLUMNS) : 1;
@@ -100,31 +101,34 @@ static size_t prepare_tiles(const batch *rows) {
     return rows->token_blocks * rows->column_runs;
 }
 
+static void point_at_outputs(const workspace *space, const project_op *project, const batch *rows) {
+    for (size_t i = 0; i < MAX_PROJECTIONS && rows->out[i]; i++) {
+        value_id out = project->projections[i].out;
+        for (size_t t = 0; t < rows->list->count; t++) {
+            size_t index = rows->list->rows[t];
+            rows->out[i][t] =
+                out == VALUE_LOGITS ? space->rows[index].logits : row_of(&space->values[out], index);
+        }
+    }
+}
+
 static void plan(const workspace *space, const op *current, size_t tiles[MAX_STEPS]) {
     const project_op *project = &current->project;
     project_plan *plan = (project_plan *)space->shared_scratch;
     carve_shared(space, current, &(carver){space->shared_scratch, 0}, plan);
-    size_t outputs = output_count(project), tokens = 0;
+    size_t tokens = 0, row_tiles = 0;
     for (const batch *rows = plan->batches; rows < plan->batches + METHOD_COUNT; rows++) {
         tiles[0] += prepare_tiles(rows);
         tokens = max_size(tokens, rows->list->count);
-        for (size_t i = 0; i < outputs; i++) {
-            value_id out = project->projections[i].out;
-            for (size_t t = 0; t < rows->list->count; t++) {
-                size_t index = rows->list->rows[t];
-                rows->out[i][t] =
-                    out == VALUE_LOGITS ? space->rows[index].logits : row_of(&space->values[out], index);
-            }
-        }
+        point_at_outputs(space, project, rows);
     }
-    if (tokens == 0)
+    for (size_t i = 0; i < output_count(project); i++)
+        plan->first_tile[i + 1] = row_tiles += row_tiles_of(space, project, i);
+    if (tokens == 0 || row_tiles == 0)
         return;
-    for (size_t i = 0; i < outputs; i++)
-        plan->first_tile[i + 1] = plan->first_tile[i] + row_tiles_of(space, project, i);
-    size_t wanted_parts = divide_up(TILES_A_THREAD * space->threads, plan->first_tile[outputs]);
+    size_t wanted_parts = divide_up(TILES_A_THREAD * space->threads, row_tiles);
     plan->part_tokens = min_size(round_up(divide_up(tokens, wanted_parts), TOKEN_RUN), MAX_TILE_TOKENS);
-    plan->token_parts = divide_up(tokens, plan->part_tokens);
-    tiles[1] = plan->first_tile[outputs] * plan->token_parts;
+    tiles[1] = row_tiles * divide_up(tokens, plan->part_tokens);
 }
 
 static void prepare(const workspace *space, const op *current, const tile *which) {
@@ -140,7 +144,8 @@ static void prepare(const workspace *space, const op *current, const tile *which
     carver scratch = own_scratch_of(space, which->thread);
     float *normalized = carve_own(&scratch, 0).normalized;
 
-    const float *in[MAX_LANES];
+    /* Lanes past the last token repeat the first. */
+    const float *in[MAX_LANES] = {0};
     for (size_t lane = 0, token = token_block * rows->block_tokens; lane < rows->block_tokens;
          lane++, token++) {
         in[lane] =

@@ -1,0 +1,174 @@
+/* Codebook operations for AVX-512, which looks entries up in registers. Included by avx512.h. */
+#pragma once
+
+/* Turns two vectors of 16-bit words into one of their low bytes and one of their high bytes, or back. */
+INLINE void exchange_bytes(vint *a, vint *b) {
+    vint low = (vint)select_bits(0xFF00FF00U, M(*b << 8), M(*a));
+    *b = (vint)select_bits(0x00FF00FFU, M(*a >> 8), M(*b));
+    *a = low;
+}
+
+/* One lookup takes 64 indices, and two lookups share each load of the table. */
+enum { FETCHED_AT_ONCE = 4, MOST_LOOKUPS = FETCHED_AT_ONCE / 2 };
+
+typedef struct {
+    vint low_bits;
+    __mmask64 upper[4]; /* bits 7 to 10 */
+} byte_indices;
+
+/* Looks bytes up in a table of 256 to 2048: in each 128 of it, and then choosing by the upper bits. */
+INLINE void lookup_plane(const uint8_t *table, int count, const byte_indices *indices, int lookups,
+                         vint *found) {
+    __m512i pending[MOST_LOOKUPS][5];
+    UNROLLED
+    for (int run = 0; run < count / 128; run++) {
+        vint low = load_int(table + (ptrdiff_t)128 * run), high = load_int(table + (ptrdiff_t)128 * run + 64);
+        if (lookups > 1)
+            low = in_register(low), high = in_register(high);
+        UNROLLED
+        for (int i = 0; i < lookups; i++) {
+            __m512i bytes = _mm512_permutex2var_epi8(M(low), M(indices[i].low_bits), M(high));
+            UNROLLED
+            for (int bit = 0; bit < 4; bit++)
+                if (bit < __builtin_ctz(~run))
+                    bytes = _mm512_mask_blend_epi8(indices[i].upper[bit], pending[i][bit], bytes);
+            pending[i][__builtin_ctz(~run)] = bytes;
+        }
+    }
+    UNROLLED
+    for (int i = 0; i < lookups; i++)
+        found[2 * i] = (vint)pending[i][__builtin_ctz(count / 128)];
+}
+
+/* For each lookup, gives the packed words of its even bytes and then those of its odd bytes. */
+INLINE void lookup_words(const codebook *book, const byte_indices *indices, int lookups, vint *words) {
+    const uint8_t *table = book->packed;
+    /* Hides the address, or the compiler would copy a large table to the stack before the loop. */
+    if (book->count > 512)
+        __asm__ volatile("" : "+r"(table));
+    lookup_plane(table, book->count, indices, lookups, words);
+    lookup_plane(table + book->count, book->count, indices, lookups, words + 1);
+    UNROLLED
+    for (int i = 0; i < 2 * lookups; i += 2)
+        exchange_bytes(words + i, words + i + 1);
+}
+
+INLINE void fetch_fours(const codebook *book, const vint indices[2], fetched_entries *out) {
+    byte_indices all = {indices[0], {_mm512_movepi8_mask(M(indices[0])), bits_as_mask(indices[1], 0)}};
+    vint words[2];
+    lookup_words(book, &all, 1, words);
+    store_int(out->lanes[0], words[0]);
+    store_int(out->lanes[1], words[1]);
+}
+
+INLINE void fetch_eights(const codebook *book, const vint pairs[FETCHED_AT_ONCE][2],
+                         fetched_entries out[FETCHED_AT_ONCE]) {
+    byte_indices indices[MOST_LOOKUPS];
+    UNROLLED
+    for (size_t i = 0; i < MOST_LOOKUPS; i++) {
+        vint low = pairs[2 * i][0], high = pairs[2 * i + 1][0];
+        exchange_bytes(&low, &high);
+        indices[i].low_bits = low;
+        indices[i].upper[0] = _mm512_movepi8_mask(M(low));
+        UNROLLED
+        for (int bit = 0; bit < 3; bit++)
+            indices[i].upper[bit + 1] = _mm512_test_epi8_mask(M(high), M(splat_int(EACH_BYTE(1U << bit))));
+    }
+    vint words[FETCHED_AT_ONCE];
+    lookup_words(book, indices, MOST_LOOKUPS, words);
+    UNROLLED
+    for (size_t i = 0; i < FETCHED_AT_ONCE; i++)
+        store_int(out[i].lanes[0], words[i]);
+}
+
+INLINE void fetch_entries(const codebook *book, const vint indices[FETCHED_AT_ONCE][2], size_t first,
+                          fetched_entries out[FETCHED_AT_ONCE]) {
+    (void)first;
+    if (book->entry_size == 8) {
+        fetch_eights(book, indices, out);
+        return;
+    }
+    UNROLLED
+    for (size_t i = 0; i < FETCHED_AT_ONCE; i++)
+        fetch_fours(book, indices[i], out + i);
+}
+
+INLINE vfloat odd_multiples(vint fields, uint32_t mask, float unit) {
+    vint all = (vint){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} & mask;
+    return _mm512_permutexvar_ps(M(fields), to_float(2 * all + 1) * unit);
+}
+
+INLINE vint load_byte_pairs(const void *from) {
+    return (vint)_mm512_cvtepu8_epi16(_mm256_loadu_si256(from));
+}
+
+/* The bits above `width` stay: a lookup tests only those that its codebook has. */
+INLINE vint with_upper_bits(vint pairs, vint upper, const uint32_t *shifts, int width, int apart) {
+    (void)width;
+    vint first = load_int(shifts) + (vint)_mm512_set1_epi64(32LL << 32);
+    vint positions = first << 8 | (first + (uint32_t)apart) << 24;
+    return (vint)_mm512_mask_multishift_epi64_epi8(M(pairs), 0xAAAAAAAAAAAAAAAAU, M(positions), M(upper));
+}
+
+/* Byte i of a lane gets the level numbers of an entry's values i and i + 4, in bits 0 and 4 on. */
+INLINE __m512i entry_fields(const fetched_entries *entries, uint32_t which) {
+    return bytes_at(load_int(entries), 0x0A080200U + EACH_BYTE(16 * which));
+}
+
+/* A table in which bits 4 and 5 of the index choose one of four bytes. */
+INLINE __m512i by_upper_field(uint32_t four_bytes) {
+    vint quarter = {0, 0, 0, 0, 8, 8, 8, 8, 16, 16, 16, 16, 24, 24, 24, 24};
+    return M((splat_int(four_bytes) >> quarter & 0xFF) * EACH_BYTE(1));
+}
+
+/* The levels repeat across each table, so the other bits of an index need no masking. */
+INLINE void expand_entries(const codebook *book, const fetched_entries *entries, size_t first, uint32_t times,
+                           uint32_t plus, vint parts[4]) {
+    (void)first;
+    uint32_t levels = (uint32_t)book->levels * times + EACH_BYTE(plus);
+    UNROLLED
+    for (size_t which = 0; which < 2; which++) {
+        __m512i fields = entry_fields(entries, which);
+        parts[2 * which] = (vint)_mm512_permutexvar_epi8(fields, M(splat_int(levels)));
+        parts[2 * which + 1] = (vint)_mm512_permutexvar_epi8(fields, by_upper_field(levels));
+    }
+}
+
+/* Each sign goes just above its level number, so one lookup applies both. */
+INLINE void expand_signed_eights(const codebook *book, const fetched_entries *entries, vint signs,
+                                 uint32_t offset, vint parts[4]) {
+    uint32_t added = EACH_BYTE(offset) + (uint32_t)book->levels,
+             taken = EACH_BYTE(offset) - (uint32_t)book->levels;
+    __m512i by_lower_field = _mm512_set1_epi64((long long)((uint64_t)taken << 32 | added));
+    UNROLLED
+    for (size_t which = 0; which < 2; which++) {
+        __m512i sign_bits = bytes_at(signs, 0x03020100U + EACH_BYTE(64 + 8 * which - 2));
+        __m512i fields = select_bits(EACH_BYTE(0x33), entry_fields(entries, which), sign_bits);
+        parts[2 * which] = (vint)_mm512_permutexvar_epi8(fields, by_lower_field);
+        parts[2 * which + 1] =
+            (vint)_mm512_permutex2var_epi8(by_upper_field(added), fields, by_upper_field(taken));
+    }
+}
+
+INLINE void expand_signed_fours(const codebook *book, const fetched_entries *words, vint signs,
+                                uint32_t offset, vint parts[4]) {
+    uint64_t levels = book->levels + 0x0101010101010101U * offset;
+    __m512i added = _mm512_set1_epi64((long long)levels);
+
+    UNROLLED
+    for (int part = 0; part < 4; part++) {
+        vint codes = (vint)_mm512_permutexvar_epi8(
+            bytes_at(load_int(words->lanes[part % 2]), field_positions(4, part / 2 * 4)), added);
+        parts[part] = (vint)_mm512_mask_sub_epi8(M(codes), bits_as_mask(signs, part),
+                                                 M(splat_int(EACH_BYTE(2 * offset))), M(codes));
+    }
+}
+
+INLINE void expand_signed_entries(const codebook *book, const fetched_entries *entries, size_t first,
+                                  vint signs, uint32_t offset, vint parts[4]) {
+    (void)first;
+    if (book->entry_size == 8)
+        expand_signed_eights(book, entries, signs, offset, parts);
+    else
+        expand_signed_fours(book, entries, signs, offset, parts);
+}
