@@ -22,17 +22,10 @@ INLINE slice with_odd_multiples(const void *scale, vint fields, uint32_t mask, f
     return scaled_by(splat_half(scale) * odd_multiples(fields, mask, unit), splat_int(1));
 }
 
-/* Two bytes hold seven signs each. The eighth makes the number of minus signs even. */
-INLINE vint with_eighth_signs(vint sevens) {
-    static const uint8_t parity[16] = {0, 128, 128, 0, 128, 0, 0, 128, 128, 0, 0, 128, 0, 128, 128, 0};
-    return sevens | lookup_bytes(parity, (sevens ^ sevens >> 4) & EACH_BYTE(0xF));
-}
-
 /* A 32-bit word for two lanes: four fields of seven signs, and on top the multiplier's field. */
 INLINE vint signs_of_word(vint word, size_t first) {
     static const lane_table shifts = LANE_STEPS(14, 0, 0, 0);
-    vint both = word >> load_int(shifts + first);
-    return with_eighth_signs((both & 0x7F) | (both << 1 & 0x7F00));
+    return even_signs(word, shifts + first, 7);
 }
 
 /* An IQ1 weight is its entry's value plus or minus an eighth, so codes count in eighths. */
@@ -105,8 +98,7 @@ INLINE vint nibble_a_lane(const uint8_t *from, size_t first) {
 
 INLINE void indices_iq2_xxs(const uint8_t *superblock, size_t first, vint indices[2]) {
     static const lane_table offsets = LANE_STEPS(2, 8, 16, 32);
-    vint both = pick(FIELD_OF(block_iq2_xxs, groups), offsets + first, 2);
-    indices[0] = (both | both << 8) & 0x00FF00FFU;
+    indices[0] = pick_byte_pairs(FIELD_OF(block_iq2_xxs, groups), offsets + first);
 }
 
 INLINE slice decode_iq2_xxs(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
@@ -122,8 +114,8 @@ INLINE void indices_iq2_xs(const uint8_t *superblock, size_t first, vint indices
 }
 
 INLINE slice decode_iq2_xs(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
-    vint words = load_int(FIELD_OF(block_iq2_xs, entries) + 4 * first);
-    vint signs = with_eighth_signs((words >> 9 & 0x7F) | (words >> 17 & 0x7F00));
+    static const lane_table shifts = {9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9};
+    vint signs = even_signs(load_int(FIELD_OF(block_iq2_xs, entries) + 4 * first), shifts + first, 16);
     return decode_iq2(superblock, nibble_a_lane(FIELD_OF(block_iq2_xs, groups), first), &book_iq2_xs, entries,
                       first, signs);
 }

@@ -49,12 +49,12 @@ INLINE vint field(vint lanes, const uint32_t *shifts, uint32_t mask) {
     return lanes >> load_int(shifts) & mask;
 }
 
-/* Each lane takes 16 bytes from its offset, and from each of them the bits of `mask` after its shift. */
-INLINE void pick_fields(const uint8_t *from, const uint32_t *offsets, const uint32_t *shifts, uint8_t mask,
+/* Each lane takes 16 bytes from its offset, and from each of them `width` bits from its shift on. */
+INLINE void pick_fields(const uint8_t *from, const uint32_t *offsets, const uint32_t *shifts, int width,
                         vint parts[4]) {
     pick_16(from, offsets, parts);
     EACH_PART (part)
-        parts[part] = field(parts[part], shifts, EACH_BYTE(mask));
+        parts[part] = byte_fields(parts[part], shifts, width, 0);
 }
 
 INLINE slice scaled_by(vfloat scale, vint multiplier) {

@@ -23,7 +23,7 @@ INLINE slice with_half_scales_and_mins(const uint8_t *scales, const uint32_t *st
 
 /* A block's first lane is the low nibbles of 16 bytes, and its second the high nibbles. */
 INLINE void pick_nibbles(const uint8_t *nibbles, const uint32_t *starts, size_t first, vint codes[4]) {
-    pick_fields(nibbles, starts, NIBBLE_OF_PAIR + first, 0xF, codes);
+    pick_fields(nibbles, starts, NIBBLE_OF_PAIR + first, 4, codes);
 }
 
 INLINE void add_fifth_bits(const uint8_t *high, const uint32_t *starts, size_t first, vint codes[4]) {
@@ -36,7 +36,7 @@ INLINE void add_fifth_bits(const uint8_t *high, const uint32_t *starts, size_t f
 /* Replaces each nibble by its signed level, plus `offset`. */
 INLINE void look_up_levels(const int8_t levels[16], uint8_t offset, vint codes[4]) {
     EACH_PART (part)
-        codes[part] = subtract_bytes(lookup_bytes(levels, codes[part]), splat_int(EACH_BYTE(256U - offset)));
+        codes[part] = lookup_bytes(levels, offset, codes[part]);
 }
 
 INLINE slice decode_q1_0(const uint8_t *superblock, size_t first, const fetched_entries *entries) {

@@ -6,7 +6,7 @@
 /* Each 32 bytes hold four runs of 32 two-bit fields. */
 INLINE void pick_two_bit_runs(const uint8_t *from, size_t first, vint codes[4]) {
     static const lane_table offsets = LANE_STEPS(16, 0, 0, 32), shifts = LANE_STEPS(0, 2, 4, 0);
-    pick_fields(from, offsets + first, shifts + first, 3, codes);
+    pick_fields(from, offsets + first, shifts + first, 2, codes);
 }
 
 /* 32 bytes hold eight runs of 32 bits, which become bit number `bit` of the codes. */
@@ -15,7 +15,7 @@ INLINE void add_one_bit_runs(const uint8_t *from, size_t first, int bit, vint co
     vint bits[4];
     pick_16(from, offsets + first, bits);
     EACH_PART (part)
-        codes[part] |= move_bits(bits[part], load_int(BYTE_A_PAIR + first), bit) & EACH_BYTE(1U << bit);
+        codes[part] |= byte_fields(bits[part], BYTE_A_PAIR + first, 1, bit);
 }
 
 INLINE slice decode_q2_k(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
@@ -61,7 +61,7 @@ INLINE slice decode_with_six_bit_groups(const block_q4_k *block, const uint8_t *
     slice out = scaled_by(splat_half(block->scale), multipliers[0]);
     out.min_scale = splat_half(block->min_scale);
     out.min_multiplier = multipliers[1];
-    pick_fields(nibbles, offsets + first, shifts + first, 0xF, out.codes);
+    pick_fields(nibbles, offsets + first, shifts + first, 4, out.codes);
     return out;
 }
 
@@ -86,10 +86,10 @@ INLINE slice decode_q6_k(const uint8_t *superblock, size_t first, const fetched_
     const block_q6_k *block = (const void *)superblock;
     vint multiplier = shift_right_signed(load_widened(block->groups + first, 1) << 24, 24), high[4];
     slice out = scaled_by(splat_half(block->scale), multiplier);
-    pick_fields(block->nibbles, low_at + first, low_shifts + first, 0xF, out.codes);
+    pick_fields(block->nibbles, low_at + first, low_shifts + first, 4, out.codes);
     pick_16(block->high, high_at + first, high);
     EACH_PART (part)
-        out.codes[part] |= move_bits(high[part], load_int(high_shifts + first), 4) & EACH_BYTE(0x30);
+        out.codes[part] |= byte_fields(high[part], high_shifts + first, 2, 4);
     return out;
 }
 static const decoder decoder_q6_k = {decode_q6_k, .offset = 32, .max_code = 63, .group = 16};

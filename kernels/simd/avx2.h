@@ -21,10 +21,6 @@ INLINE vint max_unsigned(vint a, vint b) {
     return (vint)_mm256_max_epu32(M(a), M(b));
 }
 
-INLINE vint move_bits(vint bytes, vint from, int to) {
-    return bytes >> from << to;
-}
-
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) {
     return _mm256_fmadd_ps(a, b, c);
 }
@@ -134,8 +130,8 @@ INLINE void pick_16(const uint8_t *from, const uint32_t *offsets, vint parts[4])
     memcpy(parts, rows, sizeof rows);
 }
 
-INLINE vint lookup_bytes(const void *table_of_16, vint nibbles) {
-    return (vint)_mm256_shuffle_epi8(load_two_halves(table_of_16, 0, 0), M(nibbles));
+INLINE vint lookup_bytes(const void *table_of_16, uint8_t plus, vint nibbles) {
+    return (vint)_mm256_shuffle_epi8(M((vbytes)load_two_halves(table_of_16, 0, 0) + plus), M(nibbles));
 }
 
 INLINE vint bit_of_each_byte(int part) {
@@ -169,7 +165,7 @@ INLINE void load_eights(const uint8_t *table, const uint16_t *indices, vint part
     parts[1] = (vint)_mm256_shuffle_ps(low, high, 0xDD);
 }
 
-#include "kernels/simd/by_entry.h"
+#include "kernels/simd/derived.h"
 
 typedef struct {
     vint total, narrow; /* `narrow` gathers products in 16 bits, for as many steps as cannot overflow */

@@ -1,4 +1,4 @@
-/* AVX-512 with VNNI, VBMI and BITALG: Ice Lake, Zen 4 and later. simd.h describes the operations. */
+/* AVX-512 with VNNI, VBMI, BITALG and GFNI: Ice Lake, Zen 4 and later. simd.h describes the operations. */
 #pragma once
 
 #include <immintrin.h>
@@ -23,8 +23,17 @@ INLINE vint max_unsigned(vint a, vint b) {
     return (vint)_mm512_max_epu32(M(a), M(b));
 }
 
-INLINE vint move_bits(vint bytes, vint from, int to) {
-    return (vint)_mm512_rorv_epi32(M(bytes), M(from - (uint32_t)to));
+/* Each result bit is the parity of the bits that one byte of the matrix names, from the last byte down. */
+INLINE vint mix_bits(vint bytes, __m512i matrix) {
+    return (vint)_mm512_gf2p8affine_epi64_epi8(M(bytes), matrix, 0);
+}
+
+/* A matrix serves two lanes, so they must shift alike. */
+INLINE vint byte_fields(vint bytes, const uint32_t *shifts, int width, int to) {
+    if (shifts[0] != shifts[1])
+        return (bytes >> load_int(shifts) & EACH_BYTE((1U << width) - 1)) << to;
+    uint64_t lowest_bits = 0x0102040810204080U >> 8 * (8 - width) << 8 * (8 - width - to);
+    return mix_bits(bytes, M((vint)_mm512_set1_epi64((long long)lowest_bits) << load_int(shifts)));
 }
 
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) {
@@ -118,6 +127,11 @@ INLINE vint pick_in_window(const uint8_t *window, vint offsets, uint32_t span) {
     return (vint)_mm512_permutex2var_epi8(M(load_int(window)), pattern, M(load_int(window + 64)));
 }
 
+INLINE vint pick_byte_pairs(const uint8_t *from, const uint32_t *offsets) {
+    vint pattern = load_int(offsets) * 0x00010001U + 0x00010000U;
+    return (vint)_mm512_maskz_permutexvar_epi8(0x5555555555555555U, M(pattern), M(load_int(from)));
+}
+
 INLINE vint pick(const uint8_t *from, const uint32_t *offsets, int size) {
     uint32_t span = offsets[15] - offsets[0] + size, kept = size == 4 ? ~0U : (1U << 8 * size) - 1;
     vint low = load_int(offsets) - offsets[0], high = load_int(offsets) - offsets[8];
@@ -151,8 +165,8 @@ INLINE void pick_16(const uint8_t *from, const uint32_t *offsets, vint parts[4])
     memcpy(parts, rows, sizeof rows);
 }
 
-INLINE vint lookup_bytes(const void *table_of_16, vint nibbles) {
-    return (vint)_mm512_shuffle_epi8(splat_16_bytes(table_of_16), M(nibbles));
+INLINE vint lookup_bytes(const void *table_of_16, uint8_t plus, vint nibbles) {
+    return (vint)_mm512_shuffle_epi8(M((vbytes)splat_16_bytes(table_of_16) + plus), M(nibbles));
 }
 
 /* The bit positions of a lane's fields `first` to first + 3, a byte each. */
@@ -174,9 +188,9 @@ INLINE __mmask64 bits_as_mask(vint bits, int part) {
     return _mm512_bitshuffle_epi64_mask(M(bits), in_both_lanes(field_positions(1, 4 * part)));
 }
 
-INLINE __m512i select_bits(uint32_t mask, __m512i if_set, __m512i if_clear) {
+INLINE __m512i select_bits(vint mask, __m512i if_set, __m512i if_clear) {
     enum { THIRD_CHOOSES = 0xE4 };
-    return _mm512_ternarylogic_epi32(if_set, if_clear, M(splat_int(mask)), THIRD_CHOOSES);
+    return _mm512_ternarylogic_epi32(if_set, if_clear, M(mask), THIRD_CHOOSES);
 }
 
 INLINE vint add_where_set(vint bytes, vint bits, int part, uint8_t amount) {

@@ -3,41 +3,57 @@
 
 /* Turns two vectors of 16-bit words into one of their low bytes and one of their high bytes, or back. */
 INLINE void exchange_bytes(vint *a, vint *b) {
-    vint low = (vint)select_bits(0xFF00FF00U, M(*b << 8), M(*a));
-    *b = (vint)select_bits(0x00FF00FFU, M(*a >> 8), M(*b));
+    vint low = (vint)select_bits(splat_int(0xFF00FF00U), M(*b << 8), M(*a));
+    *b = (vint)select_bits(splat_int(0x00FF00FFU), M(*a >> 8), M(*b));
     *a = low;
 }
 
 /* One lookup takes 64 indices, and two lookups share each load of the table. */
 enum { FETCHED_AT_ONCE = 4, MOST_LOOKUPS = FETCHED_AT_ONCE / 2 };
 
+/* The low and the high bytes of 64 indices. */
 typedef struct {
-    vint low_bits;
-    __mmask64 upper[4]; /* bits 7 to 10 */
+    vint low, high;
 } byte_indices;
 
-/* Looks bytes up in a table of 256 to 2048: in each 128 of it, and then choosing by the upper bits. */
+/* Looks bytes up in 256 of a table. The first lookup leaves the indices that the second needs in place. */
+INLINE __m512i lookup_256(const vint table[4], vint indices) {
+    __mmask64 is_upper = _mm512_movepi8_mask(M(indices));
+    __m512i mixed =
+        _mm512_mask2_permutex2var_epi8(M(table[0]), M(indices), _knot_mask64(is_upper), M(table[1]));
+    return _mm512_mask2_permutex2var_epi8(M(table[2]), mixed, is_upper, M(table[3]));
+}
+
+/* There are too few mask registers for two lookups, so the choice is a vector. */
+INLINE __m512i choose_by_bit(vint bytes, int bit, __m512i if_set, __m512i if_clear) {
+    return select_bits(mix_bits(bytes, M(splat_int(EACH_BYTE(1U << bit)))), if_set, if_clear);
+}
+
+/* Looks bytes up in a table of 256 to 2048: in each 256 of it, and then choosing by the high bytes. */
 INLINE void lookup_plane(const uint8_t *table, int count, const byte_indices *indices, int lookups,
                          vint *found) {
-    __m512i pending[MOST_LOOKUPS][5];
+    __m512i pending[MOST_LOOKUPS][4];
     UNROLLED
-    for (int run = 0; run < count / 128; run++) {
-        vint low = load_int(table + (ptrdiff_t)128 * run), high = load_int(table + (ptrdiff_t)128 * run + 64);
-        if (lookups > 1)
-            low = in_register(low), high = in_register(high);
+    for (int run = 0; run < count / 256; run++) {
+        vint quarters[4];
+        UNROLLED
+        for (ptrdiff_t i = 0; i < 4; i++) {
+            quarters[i] = load_int(table + (ptrdiff_t)256 * run + 64 * i);
+            quarters[i] = lookups > 1 ? in_register(quarters[i]) : quarters[i];
+        }
         UNROLLED
         for (int i = 0; i < lookups; i++) {
-            __m512i bytes = _mm512_permutex2var_epi8(M(low), M(indices[i].low_bits), M(high));
+            __m512i bytes = lookup_256(quarters, indices[i].low);
             UNROLLED
-            for (int bit = 0; bit < 4; bit++)
+            for (int bit = 0; bit < 3; bit++)
                 if (bit < __builtin_ctz(~run))
-                    bytes = _mm512_mask_blend_epi8(indices[i].upper[bit], pending[i][bit], bytes);
+                    bytes = choose_by_bit(indices[i].high, bit, bytes, pending[i][bit]);
             pending[i][__builtin_ctz(~run)] = bytes;
         }
     }
     UNROLLED
     for (int i = 0; i < lookups; i++)
-        found[2 * i] = (vint)pending[i][__builtin_ctz(count / 128)];
+        found[2 * i] = (vint)pending[i][__builtin_ctz(count / 256)];
 }
 
 /* For each lookup, gives the packed words of its even bytes and then those of its odd bytes. */
@@ -54,7 +70,7 @@ INLINE void lookup_words(const codebook *book, const byte_indices *indices, int 
 }
 
 INLINE void fetch_fours(const codebook *book, const vint indices[2], fetched_entries *out) {
-    byte_indices all = {indices[0], {_mm512_movepi8_mask(M(indices[0])), bits_as_mask(indices[1], 0)}};
+    byte_indices all = {indices[0], (vint)bytes_at(indices[1], field_positions(1, 0))};
     vint words[2];
     lookup_words(book, &all, 1, words);
     store_int(out->lanes[0], words[0]);
@@ -66,13 +82,8 @@ INLINE void fetch_eights(const codebook *book, const vint pairs[FETCHED_AT_ONCE]
     byte_indices indices[MOST_LOOKUPS];
     UNROLLED
     for (size_t i = 0; i < MOST_LOOKUPS; i++) {
-        vint low = pairs[2 * i][0], high = pairs[2 * i + 1][0];
-        exchange_bytes(&low, &high);
-        indices[i].low_bits = low;
-        indices[i].upper[0] = _mm512_movepi8_mask(M(low));
-        UNROLLED
-        for (int bit = 0; bit < 3; bit++)
-            indices[i].upper[bit + 1] = _mm512_test_epi8_mask(M(high), M(splat_int(EACH_BYTE(1U << bit))));
+        indices[i] = (byte_indices){pairs[2 * i][0], pairs[2 * i + 1][0]};
+        exchange_bytes(&indices[i].low, &indices[i].high);
     }
     vint words[FETCHED_AT_ONCE];
     lookup_words(book, indices, MOST_LOOKUPS, words);
@@ -102,12 +113,21 @@ INLINE vint load_byte_pairs(const void *from) {
     return (vint)_mm512_cvtepu8_epi16(_mm256_loadu_si256(from));
 }
 
+/* Positions for a multishift: the lane's shift, plus each byte of `steps`. */
+INLINE __m512i positions_from(const uint32_t *shifts, uint32_t steps) {
+    return M((load_int(shifts) + (vint)_mm512_set1_epi64(32LL << 32)) * EACH_BYTE(1) + steps);
+}
+
+INLINE vint even_signs(vint sevens, const uint32_t *shifts, int apart) {
+    __m512i bytes = _mm512_multishift_epi64_epi8(positions_from(shifts, (uint32_t)apart << 8), M(sevens));
+    return mix_bits((vint)bytes, _mm512_set1_epi64(0x010204081020407F));
+}
+
 /* The bits above `width` stay: a lookup tests only those that its codebook has. */
 INLINE vint with_upper_bits(vint pairs, vint upper, const uint32_t *shifts, int width, int apart) {
     (void)width;
-    vint first = load_int(shifts) + (vint)_mm512_set1_epi64(32LL << 32);
-    vint positions = first << 8 | (first + (uint32_t)apart) << 24;
-    return (vint)_mm512_mask_multishift_epi64_epi8(M(pairs), 0xAAAAAAAAAAAAAAAAU, M(positions), M(upper));
+    __m512i positions = positions_from(shifts, (uint32_t)apart << 24);
+    return (vint)_mm512_mask_multishift_epi64_epi8(M(pairs), 0xAAAAAAAAAAAAAAAAU, positions, M(upper));
 }
 
 /* Byte i of a lane gets the level numbers of an entry's values i and i + 4, in bits 0 and 4 on. */
@@ -143,7 +163,7 @@ INLINE void expand_signed_eights(const codebook *book, const fetched_entries *en
     UNROLLED
     for (size_t which = 0; which < 2; which++) {
         __m512i sign_bits = bytes_at(signs, 0x03020100U + EACH_BYTE(64 + 8 * which - 2));
-        __m512i fields = select_bits(EACH_BYTE(0x33), entry_fields(entries, which), sign_bits);
+        __m512i fields = select_bits(splat_int(EACH_BYTE(0x33)), entry_fields(entries, which), sign_bits);
         parts[2 * which] = (vint)_mm512_permutexvar_epi8(fields, by_lower_field);
         parts[2 * which + 1] =
             (vint)_mm512_permutex2var_epi8(by_upper_field(added), fields, by_upper_field(taken));

@@ -20,10 +20,6 @@ INLINE vint max_unsigned(vint a, vint b) {
     return vmaxq_u32(a, b);
 }
 
-INLINE vint move_bits(vint bytes, vint from, int to) {
-    return vshlq_u32(bytes, (vsigned)((uint32_t)to - from));
-}
-
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) {
     return vfmaq_f32(c, a, b);
 }
@@ -77,8 +73,8 @@ INLINE vfloat lane_halves(vint halves) {
     return vcvt_f32_f16(vreinterpret_f16_u16(vmovn_u32(halves)));
 }
 
-INLINE vint lookup_bytes(const void *table_of_16, vint nibbles) {
-    return (vint)vqtbl1q_u8(vld1q_u8(table_of_16), (vbytes)nibbles);
+INLINE vint lookup_bytes(const void *table_of_16, uint8_t plus, vint nibbles) {
+    return (vint)vqtbl1q_u8(vld1q_u8(table_of_16) + plus, (vbytes)nibbles);
 }
 
 INLINE vint load_widened(const void *from, int size) {
@@ -90,7 +86,7 @@ INLINE vint load_widened(const void *from, int size) {
 
 INLINE vint pick(const uint8_t *from, const uint32_t *offsets, int size) {
     if (offsets[3] - offsets[0] + size <= 16)
-        return lookup_bytes(from + offsets[0], pick_pattern(load_int(offsets) - offsets[0], size));
+        return lookup_bytes(from + offsets[0], 0, pick_pattern(load_int(offsets) - offsets[0], size));
     return vcombine_u32(vdup_n_u32(read_bytes(from + offsets[0], size)),
                         vdup_n_u32(read_bytes(from + offsets[2], size)));
 }
@@ -128,7 +124,7 @@ INLINE void load_eights(const uint8_t *table, const uint16_t *indices, vint part
     parts[1] = vuzp2q_u32(low, high);
 }
 
-#include "kernels/simd/by_entry.h"
+#include "kernels/simd/derived.h"
 
 typedef struct {
     vint total;

@@ -29,10 +29,6 @@ INLINE vint max_unsigned(vint a, vint b) {
     return a > b ? a : b;
 }
 
-INLINE vint move_bits(vint bytes, vint from, int to) {
-    return bytes >> from << to;
-}
-
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c) {
     return a * b + c;
 }
@@ -98,10 +94,10 @@ INLINE vint byte_of(vint lane, int index) {
     return lane >> 8 * index & 0xFF;
 }
 
-INLINE vint lookup_bytes(const void *table_of_16, vint nibbles) {
+INLINE vint lookup_bytes(const void *table_of_16, uint8_t plus, vint nibbles) {
     vint found = 0;
     for (int i = 0; i < 4; i++)
-        found |= (vint)((const uint8_t *)table_of_16)[byte_of(nibbles, i)] << 8 * i;
+        found |= (vint)(uint8_t)(((const uint8_t *)table_of_16)[byte_of(nibbles, i)] + plus) << 8 * i;
     return found;
 }
 
@@ -137,7 +133,7 @@ INLINE void load_eights(const uint8_t *table, const uint16_t *indices, vint part
     memcpy(parts, table + (size_t)8 * *indices, 8);
 }
 
-#include "kernels/simd/by_entry.h"
+#include "kernels/simd/derived.h"
 
 typedef struct {
     vint total;

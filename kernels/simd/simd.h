@@ -78,8 +78,6 @@ INLINE vfloat as_float(vint bits);
 INLINE vfloat to_float(vint signed_value);
 INLINE vint shift_right_signed(vint value, int count);
 INLINE vint max_unsigned(vint a, vint b);
-/* Moves bit `from` of each byte to bit `to`, with the bits above it. The caller masks the others away. */
-INLINE vint move_bits(vint bytes, vint from, int to);
 
 /* a * b + c */
 INLINE vfloat multiply_add(vfloat a, vfloat b, vfloat c);
@@ -113,7 +111,10 @@ INLINE vint pick(const uint8_t *from, const uint32_t *offsets, int size);
 INLINE void pick_16(const uint8_t *from, const uint32_t *offsets, vint parts[4]);
 
 /* Operations on each byte. */
-INLINE vint lookup_bytes(const void *table_of_16, vint nibbles);
+INLINE vint lookup_bytes(const void *table_of_16, uint8_t plus, vint nibbles);
+/* The `width` bits from the lane's shift on, moved to bit `to`. If two first shifts are equal, every pair's
+ * are. */
+INLINE vint byte_fields(vint bytes, const uint32_t *shifts, int width, int to);
 INLINE vint subtract_bytes(vint a, vint b);
 INLINE vint multiply_bytes(vint bytes, vint factor_of_lane); /* modulo 256; the factor is below 256 */
 INLINE vint bytes_above(vint bytes, uint8_t limit);          /* 1 or 0 */
@@ -125,8 +126,12 @@ INLINE vint spread_fields(vint fields, int part);
 /* (2 * (fields & mask) + 1) * unit, for a mask of up to four bits. */
 INLINE vfloat odd_multiples(vint fields, uint32_t mask, float unit);
 
-/* Loads 2 * LANES bytes as 16-bit halves. */
+/* Two bytes a lane as 16-bit halves: the next ones, or those at its offset within 64 bytes. */
 INLINE vint load_byte_pairs(const void *from);
+INLINE vint pick_byte_pairs(const uint8_t *from, const uint32_t *offsets);
+/* 16 signs from two fields of seven, at the lane's shift and `apart` bits on. Each eighth sign makes the
+ * number of minus signs even. The upper half of the lane is not cleared. */
+INLINE vint even_signs(vint sevens, const uint32_t *shifts, int apart);
 /* Gives the halves their upper bits: fields of `width` bits, at the lane's shift and `apart` bits on. */
 INLINE vint with_upper_bits(vint pairs, vint upper, const uint32_t *shifts, int width, int apart);
 

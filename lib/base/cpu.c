@@ -46,7 +46,7 @@ bool mxi_cpu_has(isa_id isa) {
     case ISA_AVX512BF16:
         return (isa == ISA_AVX512 || has_all(newer, AVX512_BF16)) && has_all(saved_registers(), ZMM_STATE) &&
                has_all(extended.b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL) &&
-               has_all(extended.c, bit_AVX512VBMI | bit_AVX512VNNI | bit_AVX512BITALG);
+               has_all(extended.c, bit_AVX512VBMI | bit_AVX512VNNI | bit_AVX512BITALG | bit_GFNI);
     default:
         return false;
     }

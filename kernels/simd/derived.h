@@ -1,6 +1,7 @@
-/* Codebook operations for sets whose registers cannot hold a codebook. Fetching only stores the indices, and
- * each entry is then loaded on its own, which is faster than a gather. The set supplies load_eights, which
- * gives each lane the entry that the first of its two indices names, and negate_bytes. */
+/* The operations that AVX2, NEON and plain C build from their others. Their registers cannot hold a codebook.
+ * Fetching only stores the indices, and each entry is then loaded on its own, which is faster than a gather.
+ * The set supplies load_eights, which gives each lane the entry that the first of its two indices names, and
+ * negate_bytes. */
 #pragma once
 
 enum { FETCHED_AT_ONCE = 1 };
@@ -9,9 +10,23 @@ INLINE vfloat odd_multiples(vint fields, uint32_t mask, float unit) {
     return multiply_add(to_float(fields & mask), splat_float(2 * unit), splat_float(unit));
 }
 
+INLINE vint as_halves(vint two_bytes) {
+    return (two_bytes | two_bytes << 8) & 0x00FF00FFU;
+}
+
 INLINE vint load_byte_pairs(const void *from) {
-    vint both = load_widened(from, 2);
-    return (both | both << 8) & 0x00FF00FFU;
+    return as_halves(load_widened(from, 2));
+}
+
+INLINE vint pick_byte_pairs(const uint8_t *from, const uint32_t *offsets) {
+    return as_halves(pick(from, offsets, 2));
+}
+
+INLINE vint even_signs(vint sevens, const uint32_t *shifts, int apart) {
+    static const uint8_t parity[16] = {0, 128, 128, 0, 128, 0, 0, 128, 128, 0, 0, 128, 0, 128, 128, 0};
+    sevens >>= load_int(shifts);
+    sevens = (sevens & 0x7F) | ((apart < 8 ? sevens << (8 - apart) : sevens >> (apart - 8)) & 0x7F00);
+    return sevens | lookup_bytes(parity, 0, (sevens ^ sevens >> 4) & EACH_BYTE(0xF));
 }
 
 INLINE vint with_upper_bits(vint pairs, vint upper, const uint32_t *shifts, int width, int apart) {
@@ -70,6 +85,10 @@ INLINE void expand_signed_entries(const codebook *book, const fetched_entries *e
     for (int part = 0; part < 4; part++)
         parts[part] =
             subtract_bytes(negate_bytes(signs, part, parts[part]), splat_int(EACH_BYTE(256 - offset)));
+}
+
+INLINE vint byte_fields(vint bytes, const uint32_t *shifts, int width, int to) {
+    return (bytes >> load_int(shifts) & EACH_BYTE((1U << width) - 1)) << to;
 }
 
 INLINE vint spread_fields(vint fields, int part) {
