@@ -30,11 +30,10 @@ INLINE void add_slice(const decoder *format, slice weights, const uint8_t *const
                       size_t first, size_t tokens, vfloat *lanes) {
     vfloat scale = weights.scale * to_float(weights.multiplier);
     vfloat min = weights.min_scale * to_float(weights.min_multiplier);
-    EACH_PART (part)
-        weights.codes[part] = codes_to_multiply(weights.codes[part], format->max_code);
+
     UP_TO (t, tokens) {
         const dot_block *in = (const void *)(inputs[t] + at);
-        dot_sum sum = start_sum(load_int(in->minus_sums + first), format->offset, format->max_code);
+        dot_sum sum = start_sum(load_int(in->minus_sums + first), format->offset);
         EACH_PART (part)
             dot_add(&sum, weights.codes[part], load_int(in->codes[part] + first), format->max_code, part, 4);
         if (format->has_min)

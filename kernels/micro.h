@@ -88,8 +88,7 @@ INLINE void add_minimums(size_t runs, size_t rows, size_t vectors, const panel_r
 INLINE void start_group(panel_form form, size_t rows, size_t vectors, const gemm_block *in, size_t run,
                         dot_sum sums[MOST_ROWS][WIDE_VECTORS]) {
     EACH_SUM (r, v)
-        sums[r][v] =
-            start_sum(minus_sum_of(in + v, run, (size_t)form.group / 16), form.offset, form.max_code);
+        sums[r][v] = start_sum(minus_sum_of(in + v, run, (size_t)form.group / 16), form.offset);
 }
 
 INLINE void scale_group(panel_form form, size_t rows, size_t vectors, const panel_row *panel,

@@ -34,7 +34,7 @@ INLINE panel_form form_of(const decoder *format, size_t block_weights) {
                        format->group,  format->has_min,  block_weights < SUPERBLOCK};
     if (is_folded(format)) {
         form.group = SUPERBLOCK;
-        form.offset = format->offset ? 128 : 0;
+        form.offset = format->offset ? BYTE_OFFSET : 0;
         form.max_code = format->offset ? 255 : 127;
     }
     return form;
@@ -49,7 +49,7 @@ INLINE void store_slice(const decoder *format, panel_form form, slice weights, s
         weights.multiplier = splat_int(1);
     }
     EACH_PART (part)
-        store_int(row->codes[part] + first, codes_to_multiply(weights.codes[part], form.max_code));
+        store_int(row->codes[part] + first, weights.codes[part]);
     store_float(row->scales + first, weights.scale * to_float(weights.multiplier));
     if (form.has_min)
         store_float(row->min_scales + first, weights.min_scale);

@@ -54,12 +54,7 @@ INLINE void fetch_series(const decoder *format, const uint8_t *const *starts, si
     }
 }
 
-/* Codes too large for the set's multiply go in as signed bytes, which takes their offset of 128 away. */
-INLINE vint codes_to_multiply(vint codes, int max_code) {
-    return max_code > DOT_MAX_CODE ? codes ^ EACH_BYTE(128) : codes;
-}
-
 /* A sum that starts at minus the offset times the activations. */
-INLINE dot_sum start_sum(vint minus_sum, int offset, int max_code) {
-    return (dot_sum){.total = minus_sum * (uint32_t)(max_code > DOT_MAX_CODE ? 0 : offset)};
+INLINE dot_sum start_sum(vint minus_sum, int offset) {
+    return (dot_sum){.total = minus_sum * (uint32_t)offset};
 }

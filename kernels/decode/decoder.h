@@ -12,6 +12,9 @@
 
 enum { SUPERBLOCK = 256, SUPERBLOCK_LANES = 16 };
 
+/* The offset of codes that fill a byte. Where the set cannot multiply them unsigned, they stay signed. */
+enum { BYTE_OFFSET = DOT_MAX_CODE == 255 ? 128 : 0 };
+
 /* weight = scale * multiplier * (code - offset) - min_scale * min_multiplier, exactly. */
 typedef struct {
     vint codes[4];
@@ -24,8 +27,8 @@ typedef struct {
     slice (*decode)(const uint8_t *superblock, size_t first, const fetched_entries *entries);
     void (*indices)(const uint8_t *superblock, size_t first, vint indices[2]);
     const codebook *book;
-    int offset;   /* 0 or a power of two; 128 if max_code is above 127 */
-    int max_code; /* codes are unsigned */
+    int offset;   /* 0 or a power of two */
+    int max_code; /* codes are unsigned, unless it is 255 and BYTE_OFFSET is 0 */
     int group;    /* how many weights share scale * multiplier: 16, 32 or 256 */
     bool has_min; /* then the offset is 0 */
     bool folds;   /* the scale is the superblock's, and multiplier * (code - offset) fits a signed byte */

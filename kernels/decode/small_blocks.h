@@ -109,17 +109,17 @@ INLINE slice decode_q8_0(const uint8_t *superblock, size_t first, const fetched_
     slice out = with_half_scales(superblock, starts + first);
     pick_16(FIELD_OF(block_q8_0, codes), offsets + first, out.codes);
     EACH_PART (part)
-        out.codes[part] ^= EACH_BYTE(128);
+        out.codes[part] ^= EACH_BYTE(BYTE_OFFSET);
     return out;
 }
-static const decoder decoder_q8_0 = {decode_q8_0, .offset = 128, .max_code = 255, .group = 32};
+static const decoder decoder_q8_0 = {decode_q8_0, .offset = BYTE_OFFSET, .max_code = 255, .group = 32};
 
 INLINE slice decode_iq4_nl(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     slice out = decode_q4_0(superblock, first, entries);
-    look_up_levels(mxi_iq4_levels, 128, out.codes);
+    look_up_levels(mxi_iq4_levels, BYTE_OFFSET, out.codes);
     return out;
 }
-static const decoder decoder_iq4_nl = {decode_iq4_nl, .offset = 128, .max_code = 255, .group = 32};
+static const decoder decoder_iq4_nl = {decode_iq4_nl, .offset = BYTE_OFFSET, .max_code = 255, .group = 32};
 
 INLINE slice decode_mxfp4(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;

@@ -100,10 +100,10 @@ INLINE slice decode_q8_k(const uint8_t *superblock, size_t first, const fetched_
     slice out = scaled_by(as_float(splat_int(read_bytes(superblock, 4))), splat_int(1));
     pick_16(FIELD_OF(block_q8_k, codes), offsets + first, out.codes);
     EACH_PART (part)
-        out.codes[part] ^= EACH_BYTE(128);
+        out.codes[part] ^= EACH_BYTE(BYTE_OFFSET);
     return out;
 }
-static const decoder decoder_q8_k = {decode_q8_k, .offset = 128, .max_code = 255, .group = 256};
+static const decoder decoder_q8_k = {decode_q8_k, .offset = BYTE_OFFSET, .max_code = 255, .group = 256};
 
 INLINE slice decode_iq4_xs(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
     (void)entries;
@@ -114,10 +114,10 @@ INLINE slice decode_iq4_xs(const uint8_t *superblock, size_t first, const fetche
     vint high = field(splat_int(read_bytes(FIELD_OF(block_iq4_xs, groups_high), 4)), high_shifts + first, 3);
     slice out = scaled_by(splat_half(block->scale), (low | high << 4) - 32);
     pick_nibbles(block->nibbles, offsets + first, first, out.codes);
-    look_up_levels(mxi_iq4_levels, 128, out.codes);
+    look_up_levels(mxi_iq4_levels, BYTE_OFFSET, out.codes);
     return out;
 }
-static const decoder decoder_iq4_xs = {decode_iq4_xs, .offset = 128, .max_code = 255, .group = 32};
+static const decoder decoder_iq4_xs = {decode_iq4_xs, .offset = BYTE_OFFSET, .max_code = 255, .group = 32};
 
 /* A byte is a fraction in base 3. Multiplying by 3^n brings digit n to the top. */
 INLINE slice decode_tq1_0(const uint8_t *superblock, size_t first, const fetched_entries *entries) {
@@ -132,7 +132,7 @@ INLINE slice decode_tq1_0(const uint8_t *superblock, size_t first, const fetched
     EACH_PART (part) {
         vint power = load_int(powers + first) | (last_powers[part] & last);
         vint fraction = multiply_bytes((out.codes[part] & ~last) | fours, power);
-        out.codes[part] = bytes_above(fraction, 85) + bytes_above(fraction, 170);
+        out.codes[part] = thirds_of_bytes(fraction);
     }
     return out;
 }

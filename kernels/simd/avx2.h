@@ -126,6 +126,13 @@ INLINE void pick_16(const uint8_t *from, const uint32_t *offsets, vint parts[4])
     UNROLLED
     for (int i = 0; i < 4; i++)
         rows[i] = (vfloat)load_two_halves(from, offsets[i], offsets[i + 4]);
+    if (has_equal_pairs(offsets)) {
+        parts[0] = (vint)_mm256_shuffle_ps(rows[0], rows[2], 0x00);
+        parts[1] = (vint)_mm256_shuffle_ps(rows[0], rows[2], 0x55);
+        parts[2] = (vint)_mm256_shuffle_ps(rows[0], rows[2], 0xAA);
+        parts[3] = (vint)_mm256_shuffle_ps(rows[0], rows[2], 0xFF);
+        return;
+    }
     transpose_halves(rows);
     memcpy(parts, rows, sizeof rows);
 }

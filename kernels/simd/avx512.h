@@ -30,7 +30,7 @@ INLINE vint mix_bits(vint bytes, __m512i matrix) {
 
 /* A matrix serves two lanes, so they must shift alike. */
 INLINE vint byte_fields(vint bytes, const uint32_t *shifts, int width, int to) {
-    if (shifts[0] != shifts[1])
+    if (!has_equal_pairs(shifts))
         return (bytes >> load_int(shifts) & EACH_BYTE((1U << width) - 1)) << to;
     uint64_t lowest_bits = 0x0102040810204080U >> 8 * (8 - width) << 8 * (8 - width - to);
     return mix_bits(bytes, M((vint)_mm512_set1_epi64((long long)lowest_bits) << load_int(shifts)));
@@ -160,6 +160,13 @@ INLINE void pick_16(const uint8_t *from, const uint32_t *offsets, vint parts[4])
         row = _mm512_inserti32x4(row, _mm_loadu_si128((const void *)(from + offsets[i + 4])), 1);
         row = _mm512_inserti32x4(row, _mm_loadu_si128((const void *)(from + offsets[i + 8])), 2);
         rows[i] = (vfloat)_mm512_inserti32x4(row, _mm_loadu_si128((const void *)(from + offsets[i + 12])), 3);
+    }
+    if (has_equal_pairs(offsets)) {
+        parts[0] = (vint)_mm512_shuffle_ps(rows[0], rows[2], 0x00);
+        parts[1] = (vint)_mm512_shuffle_ps(rows[0], rows[2], 0x55);
+        parts[2] = (vint)_mm512_shuffle_ps(rows[0], rows[2], 0xAA);
+        parts[3] = (vint)_mm512_shuffle_ps(rows[0], rows[2], 0xFF);
+        return;
     }
     transpose_quarters(rows);
     memcpy(parts, rows, sizeof rows);

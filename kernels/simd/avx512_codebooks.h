@@ -26,7 +26,9 @@ INLINE __m512i lookup_256(const vint table[4], vint indices) {
 
 /* There are too few mask registers for two lookups, so the choice is a vector. */
 INLINE __m512i choose_by_bit(vint bytes, int bit, __m512i if_set, __m512i if_clear) {
-    return select_bits(mix_bits(bytes, M(splat_int(EACH_BYTE(1U << bit)))), if_set, if_clear);
+    return select_bits(
+        (vint)_mm512_movm_epi8(_mm512_test_epi8_mask(M(bytes), M(splat_int(EACH_BYTE(1U << bit))))), if_set,
+        if_clear);
 }
 
 /* Looks bytes up in a table of 256 to 2048: in each 256 of it, and then choosing by the high bytes. */

@@ -110,10 +110,8 @@ INLINE vint multiply_bytes(vint bytes, vint factor_of_lane) {
            ((bytes & 0xFF00FF00U) * factor_of_lane & 0xFF00FF00U);
 }
 
-INLINE vint bytes_above(vint bytes, uint8_t limit) {
-    vint to_carry = 0x00010001U * (255U - limit);
-    return (((bytes & 0x00FF00FFU) + to_carry) >> 8 & 0x00010001U) |
-           (((bytes >> 8 & 0x00FF00FFU) + to_carry) & 0x01000100U);
+INLINE vint thirds_of_bytes(vint bytes) {
+    return ((bytes & 0x00FF00FFU) * 3 >> 8 & 0x00030003U) | ((bytes >> 8 & 0x00FF00FFU) * 3 & 0x03000300U);
 }
 
 INLINE vint bits_as_bytes(vint bits, int part) {

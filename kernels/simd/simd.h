@@ -112,12 +112,11 @@ INLINE void pick_16(const uint8_t *from, const uint32_t *offsets, vint parts[4])
 
 /* Operations on each byte. */
 INLINE vint lookup_bytes(const void *table_of_16, uint8_t plus, vint nibbles);
-/* The `width` bits from the lane's shift on, moved to bit `to`. If two first shifts are equal, every pair's
- * are. */
+/* The `width` bits from the lane's shift on, moved to bit `to`. */
 INLINE vint byte_fields(vint bytes, const uint32_t *shifts, int width, int to);
 INLINE vint subtract_bytes(vint a, vint b);
 INLINE vint multiply_bytes(vint bytes, vint factor_of_lane); /* modulo 256; the factor is below 256 */
-INLINE vint bytes_above(vint bytes, uint8_t limit);          /* 1 or 0 */
+INLINE vint thirds_of_bytes(vint bytes);                     /* byte * 3 / 256 */
 /* Adds to byte i of a lane if bit 4 * part + i of that lane of `bits` is set. No byte may overflow. */
 INLINE vint add_where_set(vint bytes, vint bits, int part, uint8_t amount);
 /* Byte i of a lane is its 2-bit field number 4 * part + i. */

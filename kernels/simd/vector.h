@@ -37,8 +37,19 @@ INLINE vint multiply_bytes(vint bytes, vint factor_of_lane) {
     return ((vint)((vwords)bytes * factor) & 0x00FF00FFU) | (vint)((vwords)(bytes & 0xFF00FF00U) * factor);
 }
 
-INLINE vint bytes_above(vint bytes, uint8_t limit) {
-    return (vint)((vbytes)bytes > limit) & EACH_BYTE(1);
+/* Signed comparisons, because AVX2 has no others. */
+INLINE vint thirds_of_bytes(vint bytes) {
+    typedef VECTOR_OF(int8_t) vchars;
+    vchars centred = (vchars)(bytes ^ EACH_BYTE(128));
+    return (vint)(-(centred > 85 - 128) - (centred > 170 - 128));
+}
+
+INLINE bool has_equal_pairs(const uint32_t *numbers) {
+    bool are_equal = true;
+    UNROLLED
+    for (size_t lane = 0; lane < LANES; lane += 2)
+        are_equal &= numbers[lane] == numbers[lane + 1];
+    return are_equal;
 }
 
 /* The byte shuffle that takes `size` bytes from each lane's offset. Indices from 128 up give zero. */
